@@ -1,0 +1,117 @@
+"""What a run may spend, and the clock that tracks one learner's part of it."""
+
+import math
+import time
+from collections import deque
+from dataclasses import dataclass
+from statistics import median
+
+from growml.errors import GrowmlError
+
+# A forward pass costs up to this share of a training step (it has no Winograd convolution).
+FORWARD_SHARE = 0.6
+# A network is worth its size only if it can see this many images per parameter.
+IMAGES_PER_PARAM = 0.45
+# A grown network trains about this many times the parameters per second that its seed does,
+# whose steps are mostly overhead.
+GROWN_EFFICIENCY = 6
+# Saving the result and shutting the interpreter down.
+CLOSING_SECONDS = 0.4
+
+
+@dataclass(frozen=True)
+class Deadline:
+    """The time budget of a whole command or call."""
+
+    started: float
+    seconds: float
+
+    @property
+    def seconds_left(self) -> float:
+        return self.started + self.seconds - CLOSING_SECONDS - time.monotonic()
+
+    def require(self, seconds: float, purpose: str) -> None:
+        if (lacking := seconds - self.seconds_left) > 0:
+            enough = math.ceil(1.5 * (self.seconds + lacking))
+            raise GrowmlError(
+                f"A time budget of {self.seconds:g}s is too short to {purpose}. "
+                f"Allow at least {enough}s."
+            )
+
+
+@dataclass(frozen=True)
+class Budget:
+    """Ends either at a deadline on the monotonic clock, or after a number of images."""
+
+    deadline: float | None
+    images: float | None
+    max_params: int | None
+
+    def part(self, parts: int) -> "Budget":
+        """The first of so many equal parts."""
+        now = time.monotonic()
+        return Budget(
+            None if self.deadline is None else now + (self.deadline - now) / parts,
+            None if self.images is None else self.images / parts,
+            None if self.max_params is None else self.max_params // parts,
+        )
+
+    def less(self, images: int, params: int) -> "Budget":
+        return Budget(
+            self.deadline,
+            None if self.images is None else self.images - images,
+            None if self.max_params is None else self.max_params - params,
+        )
+
+
+def expected_images(
+    seconds: float, max_params: int | None, seed_params: int, seed_rate: float
+) -> float:
+    """Roughly how many images a run will see, given the images per second of its seed network.
+
+    The network grows until the time or `max_params` stops it, and slows down as it does.
+    """
+    work = seconds * seed_rate * seed_params * GROWN_EFFICIENCY
+    final_params = min(math.sqrt(work / IMAGES_PER_PARAM), max_params or math.inf)
+    return min(work / final_params, seconds * seed_rate)
+
+
+class Clock:
+    """Turns a learner's steps into progress from 0 to 1, keeping back the time to validate it."""
+
+    def __init__(self, budget: Budget, validation_images: int) -> None:
+        self.budget = budget
+        self.images = 0
+        self._validation_images = validation_images
+        self._started = self._step_started = time.monotonic()
+        self._recent: deque[float] = deque(maxlen=15)
+        self.seconds_per_image = 0.0
+
+    def start_step(self) -> None:
+        self._step_started = time.monotonic()
+
+    def finish_step(self, images: int) -> None:
+        self.images += images
+        self._recent.append((time.monotonic() - self._step_started) / images)
+        self.seconds_per_image = median(self._recent)
+
+    def slow_down(self, factor: float) -> None:
+        """Stands in for the measured speed until a grown network has taken steps of its own."""
+        self._recent.clear()
+        self.seconds_per_image *= factor
+
+    @property
+    def progress(self) -> float:
+        if self.budget.images is not None:
+            return self.images / max(self.budget.images, 1)
+        assert self.budget.deadline is not None
+        validating = FORWARD_SHARE * self._validation_images * self.seconds_per_image
+        available = self.budget.deadline - validating - self._started
+        return (time.monotonic() - self._started) / available if available > 0 else 1.0
+
+    def can_train(self, params: int, slowdown: float, deadline: float | None) -> bool:
+        """Whether the time until `deadline` shows a slower network enough images for its size."""
+        if deadline is None:
+            return True
+        seconds_needed = IMAGES_PER_PARAM * params * self.seconds_per_image * slowdown
+        return seconds_needed <= deadline - time.monotonic()

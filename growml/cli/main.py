@@ -1,0 +1,27 @@
+"""The `growml` command."""
+
+import sys
+
+import typer
+
+from growml.cli import models, plugins, studies
+from growml.errors import GrowmlError
+
+app = typer.Typer(
+    help="Grow a small, accurate image classifier within a parameter budget and a time budget.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+app.add_typer(models.app)
+app.add_typer(studies.app, name="study")
+app.add_typer(plugins.app, name="plugins")
+
+
+def main() -> None:
+    try:
+        app()
+    except (GrowmlError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,1 @@
+"""From files to uint8 tensors: sources, decoding, the validation split and augmentation."""

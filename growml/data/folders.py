@@ -1,0 +1,59 @@
+"""Class folders: DATA/CLASS/IMAGE or DATA/SPLIT/CLASS/IMAGE."""
+
+import re
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+from growml.data.images import Picture
+from growml.data.listing import SPLIT_NAMES, Listing, Splits, is_visible
+from growml.errors import GrowmlError
+
+# HEIC is listed although Pillow needs a plugin for it: an error beats leaving photos out unsaid.
+IMAGE_NAME = re.compile(r"\.(avif|bmp|gif|hei[cf]|jfif|jp(2|e|e?g)|p[bgp]m|png|tiff?|webp)$", re.I)
+
+
+def folder_splits(root: Path) -> Splits:
+    # A folder called "train" that holds only images is a class: one of "bus", "train", "tram".
+    split_folders = [
+        folder
+        for folder in _subfolders(root)
+        if folder.name.lower() in SPLIT_NAMES and _subfolders(folder)
+    ]
+    splits: Splits = {}
+    for folder in split_folders:
+        split = SPLIT_NAMES[folder.name.lower()]
+        if split in splits:
+            raise GrowmlError(f"{root} has two folders for its {split} split. Merge them.")
+        splits[split] = partial(_list_classes, folder)
+    return splits or {None: partial(_list_classes, root)}
+
+
+def image_files(folder: Path, _parents: frozenset[Path] = frozenset()) -> Iterator[Path]:
+    """The images in a folder and below it, in order."""
+    real = folder.resolve()
+    if real in _parents:  # a link back up the tree
+        return
+    for entry in _entries(folder):
+        if entry.is_dir():
+            yield from image_files(entry, _parents | {real})
+        elif IMAGE_NAME.search(entry.name):
+            yield entry
+
+
+def _entries(folder: Path) -> list[Path]:
+    return sorted(entry for entry in folder.iterdir() if is_visible(entry.name))
+
+
+def _subfolders(folder: Path) -> list[Path]:
+    return [entry for entry in _entries(folder) if entry.is_dir()]
+
+
+def _list_classes(root: Path) -> Listing:
+    found = [(file, folder.name) for folder in _subfolders(root) for file in image_files(folder)]
+    if not found:
+        raise GrowmlError(
+            f"Found no labelled images in {root}. "
+            "Give a folder with one subfolder of images for each class, or Parquet files."
+        )
+    return Listing.of([Picture(str(file), file) for file, _ in found], [name for _, name in found])

@@ -1,0 +1,7 @@
+"""Defaults that the API and the command line share. Cheap to import."""
+
+DEFAULT_PLUGINS = "splitlbi,gtlayers"
+DEFAULT_TIME = "2m"
+DEFAULT_TRIALS = 10
+DEFAULT_TRIAL_SECONDS = 9.0
+STUDIES_FOLDER = "growml-studies"

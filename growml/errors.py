@@ -1,0 +1,18 @@
+"""The error that growml raises on purpose."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class GrowmlError(Exception):
+    """A mistake the user can mend. The message names the cause and the fix."""
+
+
+def unknown(kind: str, name: str, choices: Iterable[str]) -> GrowmlError:
+    """The error for a name that is not among the choices."""
+    by_lower_case = {choice.lower(): choice for choice in sorted(choices)}
+    close = get_close_matches(name.lower(), by_lower_case, n=1)
+    hint = f" Did you mean '{by_lower_case[close[0]]}'?" if close else ""
+    known = ", ".join(by_lower_case.values())
+    options = f"Choose from: {known}." if known else "There are none to choose from."
+    return GrowmlError(f"Unknown {kind} '{name}'.{hint} {options}")

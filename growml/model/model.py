@@ -1,0 +1,98 @@
+"""A trained model and what can be done with it."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import chain, tee
+from os import PathLike
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from growml.data.dataset import class_indices
+from growml.data.images import Picture, Shape, decode_chunks
+from growml.data.sources import Inputs, Source, list_for_testing, unlabelled_pictures
+from growml.device import pick_device
+from growml.model import storage
+from growml.model.ensemble import Ensemble, score
+from growml.model.record import RunRecord
+
+
+class Prediction(NamedTuple):
+    path: str
+    label: str
+    confidence: float
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    accuracy: float
+    images: int
+    params: int
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model:
+    # A plain torch module: floats from 0 to 1 shaped (images, *shape) in, logits out.
+    module: Ensemble
+    classes: tuple[str, ...]
+    shape: Shape
+    run: RunRecord
+
+    def __post_init__(self) -> None:
+        self.module.eval()
+
+    def __repr__(self) -> str:
+        accuracy = self.run.val_accuracy
+        return f"Model(params={self.params}, val_accuracy={accuracy:.4f}, widths={self.widths})"
+
+    @property
+    def params(self) -> int:
+        return sum(parameter.numel() for parameter in self.module.parameters())
+
+    @property
+    def widths(self) -> list[list[list[int]]]:
+        """For each member, the widths of each stage's layers."""
+        return [member.network.architecture.widths for member in self.module.members]
+
+    def predict(self, inputs: Inputs) -> list[str]:
+        """The class of each image. Takes files, folders or an array of uint8 images."""
+        return [prediction.label for prediction in self.predictions(inputs)]
+
+    def predict_proba(self, inputs: Inputs) -> NDArray[np.float32]:
+        """A row for each image, with a column for each of `classes`."""
+        return torch.cat(list(self._probabilities(unlabelled_pictures(inputs)))).numpy()
+
+    def predictions(self, inputs: Inputs) -> Iterator[Prediction]:
+        """Streams each image's path, class and confidence."""
+        to_name, to_score = tee(unlabelled_pictures(inputs))
+        best = (chunk.max(1) for chunk in self._probabilities(to_score))
+        rows = chain.from_iterable(zip(i.tolist(), p.tolist(), strict=True) for p, i in best)
+        for picture, (index, confidence) in zip(to_name, rows, strict=True):
+            yield Prediction(picture.name, self.classes[index], confidence)
+
+    def evaluate(self, data: Source = None) -> Evaluation:
+        """Scores the test split of `data`, or all of it if it has no splits."""
+        listing = list_for_testing(data)
+        labels = class_indices(listing.labels, self.classes)
+        guesses = torch.cat([chunk.argmax(1) for chunk in self._probabilities(listing.pictures())])
+        return Evaluation(int((guesses == labels).sum()) / len(labels), len(labels), self.params)
+
+    def save(self, folder: str | PathLike[str]) -> None:
+        """Writes the model to a new or empty folder."""
+        storage.write(Path(folder), self.module, self.classes, self.shape, self.run)
+
+    def _probabilities(self, pictures: Iterable[Picture]) -> Iterator[Tensor]:
+        for pixels in decode_chunks(pictures, self.shape):
+            yield score(self.module, pixels).softmax(1).cpu()
+
+
+def load(folder: str | PathLike[str], device: str = "auto") -> Model:
+    """Opens a saved model."""
+    target = pick_device(device)
+    module, description = storage.read(Path(folder))
+    module.to(target, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return Model(module, description.classes, description.preprocessing.shape, description.run)

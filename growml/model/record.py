@@ -1,0 +1,16 @@
+"""How a model came about."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunRecord:
+    plugins: tuple[str, ...]
+    recipe: str
+    arch: str
+    settings: dict[str, int | float]
+    seed: int
+    val_accuracy: float
+    epochs: float
+    seconds: float
+    stopped: str

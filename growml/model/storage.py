@@ -1,0 +1,100 @@
+"""A model on disk: a folder with a JSON description and safetensors weights. Nothing is pickled."""
+
+import json
+import os
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Literal
+
+import safetensors.torch
+import torch
+from pydantic import TypeAdapter
+from safetensors import SafetensorError
+
+from growml.data.augment import Subgrid
+from growml.data.images import Shape
+from growml.errors import GrowmlError
+from growml.files import replacing
+from growml.model.ensemble import Ensemble, Member
+from growml.model.record import RunRecord
+from growml.networks.architecture import Architecture
+from growml.networks.network import Network
+
+FORMAT = 1
+DESCRIPTION = "model.json"
+WEIGHTS = "weights.safetensors"
+
+
+@dataclass(frozen=True)
+class Preprocessing:
+    shape: Shape
+    resize: Literal["stretch"] = "stretch"
+
+
+@dataclass(frozen=True)
+class MemberDescription:
+    architecture: Architecture
+    subgrid: Subgrid
+    coefficient: float
+
+
+@dataclass(frozen=True)
+class Description:
+    classes: tuple[str, ...]
+    preprocessing: Preprocessing
+    members: tuple[MemberDescription, ...]
+    run: RunRecord
+
+    def __post_init__(self) -> None:
+        if {member.architecture.classes for member in self.members} != {len(self.classes)}:
+            raise ValueError("its networks and its list of classes disagree")
+
+
+def check_free(folder: Path) -> None:
+    """Fails unless a model can be saved there without replacing anything."""
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise GrowmlError(f"{folder} already exists and is not an empty folder. Choose another.")
+    nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+        raise GrowmlError(f"Cannot save to {folder}: {nearest} is not a writable folder.")
+
+
+def write(
+    folder: Path, module: Ensemble, classes: tuple[str, ...], shape: Shape, run: RunRecord
+) -> None:
+    check_free(folder)
+    members = tuple(
+        MemberDescription(member.network.architecture, member.subgrid, member.coefficient)
+        for member in module.members
+    )
+    description = asdict(Description(classes, Preprocessing(shape), members, run))
+    tensors = {name: tensor.cpu().contiguous() for name, tensor in module.state_dict().items()}
+    # The description lands last, so a folder that has one is whole.
+    with replacing(folder / DESCRIPTION) as text, replacing(folder / WEIGHTS) as weights:
+        text.write_text(json.dumps({"format": FORMAT, **description}, indent=1), encoding="utf-8")
+        weights.write_bytes(safetensors.torch.save(tensors))
+
+
+def read(folder: Path) -> tuple[Ensemble, Description]:
+    if not (folder / DESCRIPTION).is_file():
+        raise GrowmlError(f"{folder} is not a model: it has no {DESCRIPTION}.")
+    try:
+        document = json.loads((folder / DESCRIPTION).read_bytes())
+        if document["format"] != FORMAT:
+            raise GrowmlError(
+                f"{folder} has model format {document['format']}, and this growml reads {FORMAT}. "
+                "Upgrade growml."
+            )
+        description = TypeAdapter(Description).validate_python(document)
+        # On the meta device a description cannot claim more memory than its weights file has.
+        with torch.device("meta"):
+            members = [
+                Member(Network(each.architecture), each.subgrid, each.coefficient)
+                for each in description.members
+            ]
+        module = Ensemble(members)
+        module.load_state_dict(safetensors.torch.load((folder / WEIGHTS).read_bytes()), assign=True)
+    except (OSError, ValueError, LookupError, TypeError, RuntimeError, SafetensorError) as error:
+        cause = " ".join(str(error).split())[:300]
+        raise GrowmlError(f"The model in {folder} is damaged: {cause}") from error
+    return module, description

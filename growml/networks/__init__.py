@@ -1,0 +1,1 @@
+"""Architectures as data, the modules built from them, and the growth operation."""

@@ -1,0 +1,78 @@
+"""3x3 convolution with a quarter to a sixth of the multiplications (Lavin and Gray's method).
+
+Float32 convolutions on a CPU already run at its peak rate, so only less arithmetic speeds them up.
+Everything here is a matrix product, which autograd differentiates at the same saving.
+"""
+
+import math
+from functools import cache
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+# Rounding error grows quickly with the tile: at 8 it is about 3e-5 of the output.
+LARGEST_TILE = 8
+# With fewer channels or images, the transforms cost more than the product saves.
+FEWEST_CHANNEL_PAIRS = 2048
+FEWEST_IMAGES = 32
+
+
+class _Axis(NamedTuple):
+    signal: Tensor  # (points * tiles, size): evaluates the padded tiles at the points
+    kernel: Tensor  # (points, 3)
+    output: Tensor  # (size, points * tiles)
+    tiles: int
+
+
+def pays_off(x: Tensor, weight: Tensor) -> bool:
+    return (
+        x.device.type == "cpu"
+        and x.dtype == torch.float32
+        and not torch.is_autocast_enabled("cpu")
+        and len(x) >= FEWEST_IMAGES
+        and weight.shape[0] * weight.shape[1] >= FEWEST_CHANNEL_PAIRS
+    )
+
+
+def conv3x3(x: Tensor, weight: Tensor) -> Tensor:
+    """Equals conv2d(x, weight, padding=1)."""
+    images, channels, height, width = x.shape
+    down, across = _axis(height), _axis(width)
+    bands = len(down.signal)
+
+    signal = down.signal @ x.permute(2, 3, 0, 1).reshape(height, -1)
+    signal = torch.bmm(across.signal.expand(bands, -1, -1), signal.view(bands, width, -1))
+    to_points = torch.kron(down.kernel.repeat_interleave(down.tiles, 0), across.kernel)
+    kernel = to_points @ weight.permute(2, 3, 1, 0).reshape(9, -1)
+
+    points = len(to_points)
+    product = torch.bmm(signal.view(points, -1, channels), kernel.view(points, channels, -1))
+
+    y = torch.bmm(across.output.expand(bands, -1, -1), product.view(bands, len(across.signal), -1))
+    y = (down.output @ y.view(bands, -1)).view(height, width, images, -1)
+    return y.permute(2, 3, 0, 1).contiguous(memory_format=torch.channels_last)
+
+
+@cache
+@torch.inference_mode(False)  # the cached tensors must also serve autograd
+def _axis(size: int) -> _Axis:
+    """Toom-Cook transforms for one axis, with the zero padding and the tiling folded in."""
+    tiles = math.ceil(size / LARGEST_TILE)
+    tile = math.ceil(size / tiles)
+    points = tile + 2
+    # Points spread evenly over the projective line keep the interpolation well conditioned.
+    angles = torch.arange(points, dtype=torch.float64)[:, None] * math.pi / points
+
+    def vandermonde(terms: int) -> Tensor:
+        powers = torch.arange(terms)
+        return angles.cos() ** (terms - 1 - powers) * angles.sin() ** powers
+
+    signal = torch.zeros(points, tiles, tile * tiles + 2)
+    output = torch.zeros(tile * tiles, points, tiles)
+    for index in range(tiles):
+        start = index * tile
+        signal[:, index, start : start + points] = vandermonde(points).inverse().T
+        output[start : start + tile, :, index] = vandermonde(tile).T
+    signal = signal[..., 1 : size + 1].flatten(0, 1).contiguous()
+    return _Axis(signal, vandermonde(3).float(), output[:size].flatten(1), tiles)

@@ -1,0 +1,1 @@
+"""Finding plugins, resolving their settings and calling their hooks."""

@@ -1,0 +1,1 @@
+"""Optuna studies that tune strategies for accuracy and size."""

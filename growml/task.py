@@ -1,0 +1,145 @@
+"""A task: the data, seed network, recipe and device that one or many runs share."""
+
+import math
+import time
+from dataclasses import dataclass
+from functools import cached_property
+from random import Random
+
+from growml.budget import FORWARD_SHARE, Budget, Deadline, expected_images
+from growml.data.augment import Subgrid, to_inputs
+from growml.data.dataset import Catalogue, Dataset
+from growml.data.images import Shape
+from growml.data.sources import Source
+from growml.device import has_fast_bf16, keep_freed_memory, pick_device, seeded
+from growml.errors import GrowmlError
+from growml.events import Note, Report
+from growml.networks.architecture import Architecture
+from growml.networks.families import seed_architecture
+from growml.networks.network import Network
+from growml.state import State
+from growml.training.learner import Learner, LearnerPlan
+from growml.training.recipes import find_recipe
+from growml.training.trainer import Trainer
+
+# With fewer, no schedule can be said to have run.
+FEWEST_STEPS = 20
+STATISTICS_PIXELS = 1 << 19
+LARGEST_IMAGE_SIZE = 2048
+
+
+@dataclass(frozen=True, kw_only=True)
+class TaskOptions:
+    data: Source
+    arch: str | None
+    recipe: str
+    max_params: int | None
+    seed: int
+    device: str
+    image_size: int | None
+
+
+class Task:
+    def __init__(self, options: TaskOptions, deadline: Deadline | None, report: Report) -> None:
+        """Checks all that it can before it decodes the images."""
+        if not 0 <= options.seed < 2**32:
+            raise GrowmlError(f"The seed must be from 0 to {2**32 - 1}, not {options.seed}.")
+        if options.image_size is not None and not 1 <= options.image_size <= LARGEST_IMAGE_SIZE:
+            raise GrowmlError(f"The image size must be from 1 to {LARGEST_IMAGE_SIZE} pixels.")
+        self.options = options
+        self.recipe = find_recipe(options.recipe)
+        self.arch = options.arch or self.recipe.default_arch
+        self.device = pick_device(options.device)
+        catalogue = Catalogue(options.data, options.image_size)
+        self._classes = len(catalogue.classes)
+        self._seed_architecture(catalogue.shape, options.max_params, learners=1)
+
+        keep_freed_memory()
+        report(Note(f"Reading {len(catalogue):,} images of {self._classes} classes."))
+        self.data = _load(catalogue, options.seed, deadline).to(self.device)
+        channels, height, width = self.data.shape
+        precision = "bfloat16" if has_fast_bf16(self.device) else "float32"
+        report(
+            Note(
+                f"Training on {len(self.data.train):,} and validating on "
+                f"{len(self.data.validation):,}, at {width}x{height}x{channels}, "
+                f"on {self.device} in {precision}."
+            )
+        )
+
+    def planned_epochs(self, seconds: float) -> float:
+        """About how many epochs a run of this length will train."""
+        params, rate = self._seed_speed
+        images = expected_images(seconds, self.options.max_params, params, rate)
+        return images / len(self.data.train)
+
+    def shortest_run(self) -> float:
+        """The seconds below which a run cannot train and validate even the seed network."""
+        images = FEWEST_STEPS * self.recipe.batch_size(1)
+        return (images + FORWARD_SHARE * len(self.data.validation)) / self._seed_speed[1]
+
+    def start_learner(
+        self, state: State, subgrid: Subgrid, plan: LearnerPlan, left: Budget
+    ) -> Trainer:
+        shape = subgrid.shape(self.data.shape.channels)
+        if plan.start == "seed" or not state.learners:
+            network = Network(self._seed_architecture(shape, left.max_params, plan.learners_left))
+            pixels = self.data.train.pixels
+            sample = pixels[:: pixels[..., 0].numel() // STATISTICS_PIXELS + 1]
+            network.to(self.device).adapt_to(subgrid.cut(to_inputs(sample)))
+        else:
+            network = state.learner.network.carried_to(shape, keep_head=plan.start == "last")
+            _check_fit(network.architecture, self.arch, left.max_params, plan.learners_left)
+        count = len(self.data.train)
+        sharing = 1 if plan.handed_on else len(state.learners) + plan.learners_left
+        batch_size = self.recipe.batch_size(state.planned_epochs * count / sharing)
+        batch_size = max(2, min(batch_size, count))
+        learner = Learner(network, subgrid, self.data, batch_size, self.recipe.growth_window)
+        return Trainer(learner, self.recipe, plan, left)
+
+    def _seed_architecture(
+        self, shape: Shape, max_params: int | None, learners: int
+    ) -> Architecture:
+        share = None if max_params is None else max_params // learners
+        architecture = seed_architecture(self.arch, shape, self._classes, share)
+        _check_fit(architecture, self.arch, max_params, learners)
+        return architecture
+
+    @cached_property
+    def _seed_speed(self) -> tuple[int, float]:
+        """The seed network's parameters, and the images that it trains each second."""
+        state = State(self.recipe.name, self.data, None, 1.0, Random(0))
+        budget = Budget(None, math.inf, self.options.max_params)
+        with seeded(0, self.device):
+            trainer = self.start_learner(
+                state, Subgrid.full(self.data.shape), LearnerPlan(), budget
+            )
+            trainer.learner.batch_size = min(128, len(self.data.train))
+            for _ in range(5):
+                trainer.step()
+        return trainer.learner.architecture.params, 1 / trainer.clock.seconds_per_image
+
+
+def _check_fit(
+    architecture: Architecture, name: str, max_params: int | None, learners: int
+) -> None:
+    if max_params is not None and (needed := architecture.params * learners) > max_params:
+        subject = f"'{name}'" if learners == 1 else f"{learners} learners of '{name}'"
+        raise GrowmlError(
+            f"A budget of {max_params:,} parameters cannot hold {subject} on this data. "
+            f"Allow at least {needed:,}."
+        )
+
+
+def _load(catalogue: Catalogue, seed: int, deadline: Deadline | None) -> Dataset:
+    """Gives up as soon as the rate of decoding shows that it would outlast the deadline."""
+    started, done = time.monotonic(), 0
+
+    def on_decoded(images: int) -> None:
+        nonlocal done
+        done += images
+        # The first moments say little about the rate.
+        if deadline and (spent := time.monotonic() - started) > 1:
+            deadline.require(spent * (len(catalogue) / done - 1), "read the images")
+
+    return catalogue.load(seed, on_decoded)

@@ -1,0 +1,1 @@
+"""Training one learner: recipes, optimisers, the device, batches and growth within budget."""

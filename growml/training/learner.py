@@ -1,0 +1,93 @@
+"""A network in training, as plugins see it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Literal
+
+import torch
+from torch import Tensor
+
+from growml.data.augment import Subgrid
+from growml.data.dataset import Dataset
+from growml.model.ensemble import Member, score
+from growml.networks.architecture import Architecture, Proposal
+from growml.networks.growth import Slots
+from growml.networks.network import Network
+
+
+@dataclass(frozen=True)
+class Check:
+    """A pause in training at which the network may grow."""
+
+    epochs: float
+    # On the augmented batches since the check before.
+    train_accuracy: float
+    # What the engine applied, which may be less than what was proposed.
+    growth: tuple[Proposal, ...] = ()
+
+
+@dataclass(eq=False)
+class Learner:
+    """The engine updates these fields. Plugins read them, and write only to `slots`."""
+
+    network: Network
+    subgrid: Subgrid
+    data: Dataset
+    batch_size: int
+    # The progress at which the recipe ends growth.
+    grows_until: float
+    slots: Slots = field(default_factory=Slots)
+    # Oldest first. During `propose_growth` the last one is the check in hand.
+    checks: list[Check] = field(default_factory=list)
+    epochs: float = 0.0
+    # The share of its budget that it has spent.
+    progress: float = 0.0
+    # The schedule's learning rate, as a share of the peak.
+    pace: float = 0.0
+    growing: bool = True
+    finished: bool = False
+    # For each training image, the probability of its class when it was last in a batch.
+    confidence: Tensor = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.confidence = torch.zeros_like(self.data.train.labels, dtype=torch.float32)
+
+    @property
+    def architecture(self) -> Architecture:
+        return self.network.architecture
+
+    def scores(self, pixels: Tensor) -> Tensor:
+        """The network's outputs for uint8 images, without augmentation."""
+        return score(Member(self.network, self.subgrid), pixels)
+
+    def validation_accuracy(self) -> float:
+        """Costs a pass over the validation images."""
+        validation = self.data.validation
+        return accuracy(self.scores(validation.pixels), validation.labels)
+
+
+# Changes the weights of `learner.network`, given their gradients. Called once for each batch.
+UpdateRule = Callable[[Learner], None]
+# The mean loss of a batch, from the network's outputs and the images' places in the training set.
+Loss = Callable[[Tensor, Tensor], Tensor]
+
+
+@dataclass(frozen=True)
+class LearnerPlan:
+    """How to train the next learner."""
+
+    # Counting this one. It gets an equal part of the time and the parameters that are left.
+    learners_left: int = 1
+    # Where its weights come from: the seed, the last learner less its head, or all of that.
+    start: Literal["seed", "features", "last"] = "seed"
+    # Whether later learners carry on from this one, so that their time also trains its size.
+    handed_on: bool = False
+    # Scales the recipe's learning rate.
+    pace: float = 1.0
+    loss: Loss | None = None
+    # Each training image's chance, from 0 to 1, of being used in a pass over the data.
+    keep_chance: Tensor | None = None
+
+
+def accuracy(scores: Tensor, labels: Tensor) -> float:
+    return int((scores.argmax(1) == labels).sum()) / len(labels)

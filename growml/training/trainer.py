@@ -1,0 +1,148 @@
+"""Runs one learner's steps and growth. Only this class changes a learner."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from growml.budget import Budget, Clock
+from growml.data.augment import augmented, to_inputs
+from growml.device import mixed_precision
+from growml.errors import GrowmlError
+from growml.networks.architecture import Architecture, Proposal
+from growml.networks.growth import grow
+from growml.training.batches import batch_indices, mirroring_is_harmless
+from growml.training.learner import Check, Learner, LearnerPlan, UpdateRule
+from growml.training.limits import affordable_part, width_step
+from growml.training.recipes import Recipe
+
+# The progress at which a learner knows enough to tell whether mirroring harms.
+MIRROR_TEST_AT = 0.15
+# Fewer steps between checks say nothing about the network or its speed.
+FEWEST_STEPS_PER_CHECK = 3
+
+
+class Trainer:
+    def __init__(self, learner: Learner, recipe: Recipe, plan: LearnerPlan, left: Budget) -> None:
+        """`left` is the budget for this learner and all those after it."""
+        self.learner = learner
+        self.clock = Clock(left.part(plan.learners_left), len(learner.data.validation))
+        self.update: UpdateRule = recipe.update
+        self.mirror: bool | None = None
+        self.ending = "epoch budget" if left.deadline is None else "time budget"
+        self.learners_left = plan.learners_left
+        self._recipe = recipe
+        self._plan = plan
+        self._horizon = (left if plan.handed_on else self.clock.budget).deadline
+        self._growth_ended: tuple[float, float] | None = None
+        self._batches = batch_indices(learner, plan.keep_chance)
+        self._mirror_next = torch.rand_like(learner.confidence) < 0.5
+        self._right = learner.confidence.new_zeros(())
+        self._steps_since_check = 0
+        self.batch_accuracy = learner.confidence.new_zeros(())
+
+    def steps(self) -> Iterator[None]:
+        """Trains one batch for each item, until the schedule ends."""
+        learner = self.learner
+        while (progress := self.clock.progress) < 1:
+            learner.progress = progress
+            if progress >= learner.grows_until:
+                self.end_growth()
+            learner.pace = self._plan.pace * self._recipe.pace(learner, self._growth_ended)
+            if learner.pace == 0:
+                self.ending = "schedule complete"
+                break
+            if self.mirror is None and progress >= MIRROR_TEST_AT and learner.epochs >= 1:
+                self.mirror = mirroring_is_harmless(learner)
+            self.step()
+            yield
+
+    def step(self) -> None:
+        learner, train = self.learner, self.learner.data.train
+        self.clock.start_step()
+        index = next(self._batches)
+        # Each image is mirrored every other time, which shows more variety than chance does.
+        mirrored = self._mirror_next[index]
+        self._mirror_next[index] = ~mirrored
+        inputs = augmented(
+            train.pixels, index, learner.subgrid, self._recipe.shift, mirrored & bool(self.mirror)
+        )
+        with mixed_precision(inputs.device):
+            scores = learner.network(inputs).float()
+        self._loss(scores, index).backward()  # type: ignore[no-untyped-call]
+        with torch.no_grad():
+            self.update(learner)
+            self._record(scores, index)
+        learner.network.zero_grad()
+        self.clock.finish_step(len(index))
+        learner.epochs = self.clock.images / len(train)
+
+    def start_check(self, interval: float) -> bool:
+        """Opens a check if `interval` epochs have passed since the last."""
+        learner = self.learner
+        due = learner.epochs >= (learner.checks[-1].epochs if learner.checks else 0) + interval
+        if not due or self._steps_since_check < FEWEST_STEPS_PER_CHECK:
+            return False
+        self._refuse_divergence()
+        learner.checks.append(Check(learner.epochs, float(self._right) / self._steps_since_check))
+        self._right.zero_()
+        self._steps_since_check = 0
+        return True
+
+    def grow(self, proposal: Proposal) -> Proposal | None:
+        """Applies as much of the proposal as the budgets allow, and returns that part."""
+        learner, tuned = self.learner, self._recipe.tuned_growth
+        before = learner.architecture
+        step = width_step(self.clock.budget.max_params) if tuned else 1
+        if (part := affordable_part(before, proposal, step, self._fits)) is None:
+            return None
+        train = learner.data.train
+        sample = train.pixels[:: len(train) // 256 + 1]
+        inputs = learner.subgrid.cut(to_inputs(sample)) if tuned else None
+        learner.network, learner.slots = grow(learner.network, learner.slots, part, inputs)
+        learner.checks[-1] = replace(learner.checks[-1], growth=(*learner.checks[-1].growth, part))
+        self.clock.slow_down(learner.architecture.work / before.work)
+        return part
+
+    def end_growth(self) -> None:
+        if self.learner.growing:
+            self.learner.growing = False
+            self._growth_ended = (self.learner.progress, self.learner.epochs)
+
+    def finish(self) -> None:
+        self._refuse_divergence()
+        self.end_growth()
+        self.learner.network.eval()
+        self.learner.slots.tensors.clear()
+        self.learner.finished = True
+
+    def _fits(self, architecture: Architecture) -> bool:
+        if architecture.params > (self.clock.budget.max_params or math.inf):
+            return False
+        slowdown = architecture.work / self.learner.architecture.work
+        horizon = self._horizon if self._recipe.tuned_growth else None
+        return self.clock.can_train(architecture.params, slowdown, horizon)
+
+    def _loss(self, scores: Tensor, index: Tensor) -> Tensor:
+        if self._plan.loss:
+            return self._plan.loss(scores, index)
+        labels = self.learner.data.train.labels[index]
+        return F.cross_entropy(scores, labels, label_smoothing=self._recipe.label_smoothing)
+
+    def _record(self, scores: Tensor, index: Tensor) -> None:
+        labels = self.learner.data.train.labels[index]
+        self.learner.confidence[index] = scores.softmax(1).gather(1, labels[:, None])[:, 0]
+        right = (scores.argmax(1) == labels).float().mean()
+        self._right += right
+        self.batch_accuracy.lerp_(right, max(0.05, len(index) / (self.clock.images + len(index))))
+        self._steps_since_check += 1
+
+    def _refuse_divergence(self) -> None:
+        if not all(weight.isfinite().all() for weight in self.learner.network.parameters()):
+            raise GrowmlError(
+                f"Training diverged by epoch {self.learner.epochs:.2f}: the weights are no longer "
+                "finite. Move the plugins' settings closer to their defaults."
+            )

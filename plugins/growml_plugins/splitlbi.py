@@ -1,0 +1,142 @@
+"""SplitLBI and GT-filters: widen the layers whose filters Γ has mostly selected."""
+
+import math
+from collections.abc import Sequence
+from functools import partial
+
+import torch
+from torch import Tensor
+
+from growml import (
+    Layer,
+    Learner,
+    OfBudget,
+    Plugin,
+    State,
+    UpdateRule,
+    Values,
+    Widen,
+    hookimpl,
+    setting,
+)
+from growml_plugins import lbi
+
+# A run of this many images selects the filters whose need exceeds 1 / (NEED_SCALE * nu).
+REFERENCE_IMAGES = 300_000
+NEED_SCALE = 20
+# Z and the need forget this many times over between two checks.
+FORGETTING = 3
+# A check widens only layers where a filter gains at least this share of the most.
+RIVALRY = 0.4
+
+
+class SplitLBI(Plugin):
+    """Trains with SplitLBI, and widens a layer when over τ of its filters are in Γ's support."""
+
+    decides = ("the widths",)
+
+    tau: float = setting(
+        "A layer grows when Γ has selected more than this share of its filters.",
+        0.4,
+        search=(0.1, 0.9),
+        limits=(0, 1),
+    )
+    J: float = setting(
+        "Epochs between checks.",
+        OfBudget(0.02),
+        search=(OfBudget(0.01), OfBudget(0.12)),
+        paper=Values(OfBudget(40 / 300, at_most=40), (OfBudget(0.05), OfBudget(0.2))),
+        limits=(1e-4, 1e6),
+        log=True,
+    )
+    nu: float = setting(
+        "The coupling of W and Γ is 1/ν.",
+        100.0,
+        search=(5, 500),
+        paper=Values(100.0, (10, 300)),
+        limits=(1e-3, 1e9),
+        log=True,
+    )
+    step: float = setting(
+        "A layer grows by this share of its width.", 0.5, paper=Values(1.0), limits=(0.01, 16)
+    )
+    alpha: float = setting("The paper recipe's learning rate.", 0.01, limits=(1e-9, 10))
+    kappa: float = setting("The paper recipe's damping factor.", 1.0, limits=(1e-3, 1e3))
+
+    @hookimpl
+    def check_interval(self, state: State) -> float:
+        return self.J
+
+    @hookimpl
+    def update_rule(self, state: State, default: UpdateRule) -> UpdateRule:
+        if state.recipe == "paper":
+            return self._update_weights
+        # A longer run follows the path further, to filters that matter less.
+        images = state.planned_epochs * len(state.data.train)
+        nu = self.nu * NEED_SCALE * math.sqrt(images / REFERENCE_IMAGES)
+        return partial(self._update_gates, nu, default)
+
+    @hookimpl
+    def propose_growth(self, state: State) -> list[Widen]:
+        learner = state.learner
+        coupled = "weight" if state.recipe == "paper" else "norm.weight"
+        starved = {
+            Widen(group[0].name, math.ceil(group[0].width * (1 + self.step))): group
+            for group in learner.architecture.groups
+            if lbi.support(_slot(learner, group, coupled, "gamma")).float().mean() > self.tau
+        }  # Eq. 5
+        if state.recipe == "paper":
+            return list(starved)
+        # The budget rarely covers every starved layer. If a layer's loss falls as its total need
+        # over its width, one more filter gains this much.
+        worth = {
+            widen: float(_slot(learner, group, coupled, "need").sum()) / group[0].width ** 2
+            for widen, group in starved.items()
+        }
+        ranked = sorted(worth, key=worth.__getitem__, reverse=True)
+        return [widen for widen in ranked if worth[widen] >= RIVALRY * worth[ranked[0]]]
+
+    def _update_weights(self, learner: Learner) -> None:
+        alpha = self.alpha * learner.pace
+        for name, weight in learner.network.named_parameters():
+            if weight.grad is None:
+                continue
+            velocity = learner.slots.get(name, "velocity", weight)
+            velocity.mul_(lbi.MOMENTUM).add_(weight.grad)
+            if weight.ndim == 1:
+                weight.sub_(velocity, alpha=self.kappa * alpha)
+            else:
+                z, gamma = (learner.slots.get(name, slot, weight) for slot in ("z", "gamma"))
+                lbi.step(weight, velocity, z, gamma, alpha, self.kappa, self.nu)
+
+    def _update_gates(self, nu: float, train: UpdateRule, learner: Learner) -> None:
+        """Runs beside the recipe's optimiser, and leaves the weights to it."""
+        if learner.growing:
+            epochs = learner.batch_size / len(learner.data.train)
+            clock = min(FORGETTING * epochs / self.J, 0.5)
+            for name, norm in learner.network.named_modules():
+                if isinstance(norm, torch.nn.BatchNorm1d | torch.nn.BatchNorm2d):
+                    need, z, gamma = (
+                        learner.slots.get(f"{name}.weight", slot, norm.weight)
+                        for slot in ("need", "z", "gamma")
+                    )
+                    need.lerp_(filter_need(norm.weight, norm.bias, learner.batch_size), clock)
+                    lbi.gate_step(need, z, gamma, nu, clock)
+        train(learner)
+
+
+def filter_need(scale: Tensor, shift: Tensor, batch_size: int) -> Tensor:
+    """The loss's curvature in a gate on each filter's output, by the Fisher approximation.
+
+    That is twice what the loss would rise without the filter. A gate multiplies BatchNorm's scale
+    and shift alike, so its gradient comes free with theirs.
+    """
+    assert scale.grad is not None
+    assert shift.grad is not None
+    return batch_size * (scale * scale.grad + shift * shift.grad).square()
+
+
+def _slot(learner: Learner, group: Sequence[Layer], parameter: str, slot: str) -> Tensor:
+    """One value for each filter of the group's layers."""
+    names = [f"units.{layer.name}.{parameter}" for layer in group]
+    return torch.cat([lbi.filter_norms(learner.slots.tensors[n, slot]).flatten() for n in names])

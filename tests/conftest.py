@@ -1,0 +1,73 @@
+import subprocess
+import sys
+from importlib.metadata import EntryPoint, EntryPoints, distribution, entry_points
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+import growml
+from samples import shapes, write_folders
+
+settings.register_profile(
+    "quick",
+    derandomize=True,
+    max_examples=30,
+    deadline=None,
+    database=None,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+settings.load_profile("quick")
+
+
+@pytest.fixture(autouse=True)
+def in_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def photos(tmp_path_factory):
+    root = tmp_path_factory.mktemp("photos")
+    write_folders(root / "train", *shapes(150, seed=1))
+    write_folders(root / "test", *shapes(30, seed=2))
+    return root
+
+
+@pytest.fixture(scope="session")
+def saved_model(photos, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("models") / "model"
+    growml.fit(photos, epochs=20, max_params="30k", out=folder)
+    return folder
+
+
+@pytest.fixture
+def cli(capsys, monkeypatch):
+    """Runs the command line in this process."""
+    from growml.cli.main import main
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["growml", *map(str, arguments)])
+        with pytest.raises(SystemExit) as exit:
+            main()
+        return subprocess.CompletedProcess(arguments, exit.value.code, *capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def executable():
+    return Path(sys.executable).with_name("growml")
+
+
+@pytest.fixture
+def install(monkeypatch):
+    """Makes plugin classes findable by name, as installing their package would."""
+
+    def add(**plugins):
+        found = list(entry_points(group="growml"))
+        for name, plugin in plugins.items():
+            monkeypatch.setattr(f"samples.{name}", plugin, raising=False)
+            found.append(EntryPoint(name, f"samples:{name}", "growml")._for(distribution("growml")))
+        monkeypatch.setattr("growml.plugin.strategy.entry_points", lambda group: EntryPoints(found))
+
+    return add

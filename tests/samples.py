@@ -1,0 +1,48 @@
+"""Small data sets with a known answer."""
+
+import io
+import json
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from PIL import Image
+
+SHAPES = ("bar", "box", "pole")
+
+
+def shapes(count, height=12, width=12, channels=3, seed=0):
+    """A bright bar, box or pole somewhere on noise."""
+    random = np.random.default_rng(seed)
+    images = random.integers(0, 90, (count, height, width, channels), dtype=np.uint8)
+    labels = np.arange(count) % 3
+    for image, label in zip(images, labels, strict=True):
+        tall, wide = [(1, 6), (4, 4), (6, 1)][label]
+        top, left = random.integers(height - tall + 1), random.integers(width - wide + 1)
+        image[top : top + tall, left : left + wide] += 160
+    return images, np.array(SHAPES)[labels]
+
+
+def write_folders(root, images, labels):
+    for index, (image, label) in enumerate(zip(images, labels, strict=True)):
+        (root / label).mkdir(parents=True, exist_ok=True)
+        Image.fromarray(image).save(root / label / f"{index:04}.png")
+
+
+def encoded(image, format="PNG", **options):
+    buffer = io.BytesIO()
+    image.save(buffer, format, **options)
+    return buffer.getvalue()
+
+
+def write_parquet(file, images, labels, names=SHAPES, columns=("image", "label")):
+    """As Hugging Face `datasets` writes it."""
+    cells = [{"bytes": encoded(Image.fromarray(image)), "path": None} for image in images]
+    features = {
+        columns[0]: {"_type": "Image"},
+        columns[1]: {"names": list(names), "_type": "ClassLabel"},
+    }
+    indices = [names.index(label) if label in names else -1 for label in labels]
+    metadata = {"huggingface": json.dumps({"info": {"features": features}})}
+    file.parent.mkdir(parents=True, exist_ok=True)
+    pq.write_table(pa.table({columns[0]: cells, columns[1]: indices}, metadata=metadata), file)

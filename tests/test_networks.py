@@ -1,0 +1,189 @@
+import pytest
+import torch
+import torch.nn.functional as F
+from hypothesis import given
+from hypothesis import strategies as st
+from torch.utils.flop_counter import FlopCounterMode
+
+from growml import Deepen, GrowmlError, Shorten, Widen
+from growml.data.augment import Subgrid
+from growml.data.dataset import Dataset, Images
+from growml.data.images import Shape
+from growml.networks import winograd
+from growml.networks.families import FAMILIES, seed_architecture
+from growml.networks.growth import Slots, grow
+from growml.networks.network import Network
+from growml.training import optimisers
+from growml.training.learner import Learner
+
+each_family = pytest.mark.parametrize("family", FAMILIES)
+shapes = st.builds(Shape, st.integers(1, 5), st.integers(1, 26), st.integers(1, 26))
+
+
+def proposals(architecture):
+    layers = [layer for group in architecture.groups for layer in group]
+    widen = st.builds(
+        lambda layer, more: Widen(layer.name, layer.width + more),
+        st.sampled_from(layers),
+        st.integers(1, 9),
+    )
+    return widen | st.builds(Deepen, st.sampled_from(architecture.deepenable))
+
+
+def used_network(family, shape, classes=3):
+    """A network whose norms have left their starting values, and a batch for it."""
+    torch.manual_seed(0)
+    images = torch.rand(8, *shape)
+    network = Network(seed_architecture(family, shape, classes))
+    network.adapt_to(images)
+    with torch.no_grad():
+        for weight in network.parameters():
+            if weight.ndim == 1:
+                weight += 0.2 * torch.randn_like(weight)
+        network(images)
+    return network, images
+
+
+@each_family
+@given(shape=shapes, classes=st.integers(2, 12), data=st.data())
+def test_size_and_cost_are_known_before_building(family, shape, classes, data):
+    architecture = seed_architecture(family, shape, classes)
+    for _ in range(2):
+        architecture = architecture.grown(data.draw(proposals(architecture)))
+    network = Network(architecture).eval()
+    with FlopCounterMode(display=False) as counter:
+        assert network(torch.rand(1, *shape)).shape == (1, classes)
+    assert architecture.params == sum(weight.numel() for weight in network.parameters())
+    assert 2 * architecture.macs == counter.get_total_flops()
+
+
+@each_family
+@given(shape=shapes, data=st.data())
+def test_tuned_growth_keeps_the_function(family, shape, data):
+    network, images = used_network(family, shape)
+    unseen = torch.rand(4, *shape)
+    expected = network.eval()(unseen)
+    for _ in range(3):
+        network, _ = grow(network, Slots(), data.draw(proposals(network.architecture)), images)
+    torch.testing.assert_close(network(unseen), expected, atol=1e-4, rtol=1e-3)
+
+
+@pytest.mark.parametrize("family", ["fast", "plain", "residual", "shallow2"])
+@given(data=st.data())
+def test_new_units_learn(family, data):
+    shape = Shape(3, 20, 24)
+    old, images = used_network(family, shape)
+    proposal = data.draw(proposals(old.architecture))
+    network, slots = grow(old, Slots(), proposal, images)
+    start = {name: weight.clone() for name, weight in network.named_parameters()}
+    labels = torch.arange(len(images)) % 3
+    part = Images(torch.empty(0), labels)
+    learner = Learner(network, Subgrid.full(shape), Dataset(part, part, ()), 256, 1.0, slots)
+    learner.pace = 0.3
+    for _ in range(3):
+        F.cross_entropy(network(images), labels).backward()
+        with torch.no_grad():
+            optimisers.muon(learner)
+        network.zero_grad()
+
+    changed = 0
+    for layer in network.architecture.layers:
+        name = f"units.{layer.name}.weight"
+        before = old.architecture[layer.name].width if layer.name in old.units else 0
+        if before < layer.width:
+            # Weight decay only scales a filter, so a new direction means that it got a gradient.
+            now, then = (w[before:].flatten(1) for w in (network.get_parameter(name), start[name]))
+            assert (F.normalize(now) - F.normalize(then)).norm(dim=1).min() > 1e-5
+            changed += 1
+    assert changed
+
+
+@each_family
+@pytest.mark.parametrize("keep_function", [True, False])
+@given(data=st.data())
+def test_growth_carries_weights_statistics_and_slots(family, keep_function, data):
+    old, images = used_network(family, Shape(2, 9, 7))
+    slots = Slots()
+    for name, weight in old.named_parameters():
+        slots.get(name, "z", weight).normal_()
+    proposal = data.draw(proposals(old.architecture))
+    new, new_slots = grow(old, slots, proposal, images if keep_function else None)
+    carried = new.state_dict()
+    for name, tensor in old.state_dict().items():
+        assert torch.equal(carried[name][tuple(map(slice, tensor.shape))], tensor)
+    for (name, slot), tensor in slots.tensors.items():
+        grown = new_slots.tensors[name, slot]
+        assert grown.shape == new.get_parameter(name).shape
+        assert torch.equal(grown[tuple(map(slice, tensor.shape))], tensor)
+        assert grown.count_nonzero() == tensor.count_nonzero()
+
+
+def test_paper_growth_draws_new_filters_as_he_does():
+    network, _ = used_network("plain", Shape(3, 8, 8))
+    grown, _ = grow(network, Slots(), Widen("conv1_0", 400))
+    assert grown.unit("conv1_0").weight[20:].std().item() == pytest.approx((2 / 180) ** 0.5, 0.02)
+    assert grown.unit("conv2_0").weight[:, 20:].count_nonzero() == 20 * 380 * 9
+
+
+@each_family
+def test_shortening_undoes_deepening(family):
+    network, images = used_network(family, Shape(3, 10, 10))
+    for stage in network.architecture.deepenable:
+        deeper, slots = grow(network, Slots(), Deepen(stage))
+        restored, _ = grow(deeper, slots, Shorten(stage))
+        assert restored.architecture == network.architecture
+        block = [layer.name for layer in deeper.architecture.last_block(stage)]
+        assert torch.equal(restored.eval()(images), deeper.eval()(images, bypass=block))
+
+
+def test_skip_connections_tie_widths():
+    seed = seed_architecture("residual18", Shape(3, 32, 32), 10)
+    grown = seed.grown(Widen("conv1_3", 48))
+    assert grown.widths[1] == [20, 48, 20, 48]
+    assert grown["shortcut1"].width == 48
+
+
+@pytest.mark.parametrize(
+    "proposal", [Widen("stem", 64), Widen("none", 64), Widen("conv1_0", 8), Deepen(9), Shorten(0)]
+)
+def test_proposals_that_do_not_apply_are_refused(proposal):
+    with pytest.raises(ValueError, match=r"growable|shrink|depth|do without"):
+        seed_architecture("fast", Shape(3, 32, 32), 10).grown(proposal)
+
+
+def test_the_papers_seed_networks():
+    def widths(name):
+        return seed_architecture(name, Shape(3, 32, 32), 10).widths
+
+    assert widths("plain16") == [[20, 20], [20, 20], [20] * 3, [20] * 3, [20] * 3, [100, 100]]
+    assert widths("residual") == [[20] * 3, [20] * 2, [20] * 2, [20] * 2]
+    assert widths("shallow3") == [[8], [8], [2]]
+    assert widths("fast:32,64,96x3") == [[32], [64, 64], [96, 96, 96]]
+
+
+@pytest.mark.parametrize("spec", ["fast:32", "fast:0,1,2", "fast:a,b,c", "shallow2:8x2,8", "vgg"])
+def test_a_bad_architecture_says_what_would_work(spec):
+    with pytest.raises(GrowmlError, match=r"Its seed is fast:16x1,16x2,16x2|fixed depth|plain16"):
+        seed_architecture(spec, Shape(3, 32, 32), 10)
+
+
+@given(height=st.integers(1, 35), width=st.integers(1, 35))
+def test_winograd_equals_direct_convolution(height, width):
+    torch.manual_seed(0)
+    x = torch.randn(3, 5, height, width, requires_grad=True)
+    weight = torch.randn(4, 5, 3, 3, requires_grad=True)
+    upstream = torch.randn(3, 4, height, width)
+    quick, direct = (
+        (y, *torch.autograd.grad(y, (x, weight), upstream))
+        for y in (winograd.conv3x3(x, weight), F.conv2d(x, weight, padding=1))
+    )
+    for actual, expected in zip(quick, direct, strict=True):
+        assert (actual - expected).norm() <= 3e-4 * expected.norm()
+
+
+def test_whitening_gives_uncorrelated_responses_of_unit_variance():
+    network, images = used_network("fast", Shape(3, 24, 24))
+    normalised = (images - network.mean) / network.std
+    responses = F.conv2d(normalised, network.unit("stem").weight[:16], stride=2, padding=1)
+    rows = responses.movedim(1, -1).reshape(-1, 16)
+    torch.testing.assert_close(rows.T @ rows / len(rows), torch.eye(16), atol=2e-3, rtol=0)
