@@ -8,13 +8,15 @@ from statistics import median
 
 from growml.errors import GrowmlError
 
-# A forward pass costs up to this share of a training step (it has no Winograd convolution).
-FORWARD_SHARE = 0.6
-# A network is worth its size only if it can see this many images per parameter.
-IMAGES_PER_PARAM = 0.45
+# A forward pass costs up to this share of a training step (it is in float32, without Winograd).
+FORWARD_SHARE = 0.9
+# A network is worth its size only if it can see enough images. On CIFAR-10, from 10 s to 2 min,
+# that was one for each parameter at this size, and in proportion to the size at others.
+SIZE_AT_ONE_IMAGE_EACH = 1_100_000
+FEWEST_IMAGES_PER_PARAM = 0.15
 # A grown network trains about this many times the parameters per second that its seed does,
 # whose steps are mostly overhead.
-GROWN_EFFICIENCY = 6
+GROWN_EFFICIENCY = 5
 # Saving the result and shutting the interpreter down.
 CLOSING_SECONDS = 0.4
 
@@ -46,21 +48,26 @@ class Budget:
     deadline: float | None
     images: float | None
     max_params: int | None
+    # How much of the whole run this is.
+    share: float = 1.0
 
-    def part(self, parts: int) -> "Budget":
-        """The first of so many equal parts."""
+    def part(self, parts: int, share: float | None = None) -> "Budget":
+        """The first of so many parts. It has an equal share of the training, if none is given."""
+        share = 1 / parts if share is None or parts == 1 else share
         now = time.monotonic()
         return Budget(
-            None if self.deadline is None else now + (self.deadline - now) / parts,
-            None if self.images is None else self.images / parts,
+            None if self.deadline is None else now + (self.deadline - now) * share,
+            None if self.images is None else self.images * share,
             None if self.max_params is None else self.max_params // parts,
+            self.share * share,
         )
 
-    def less(self, images: int, params: int) -> "Budget":
+    def less(self, images: int, params: int, share: float) -> "Budget":
         return Budget(
             self.deadline,
             None if self.images is None else self.images - images,
             None if self.max_params is None else self.max_params - params,
+            self.share - share,
         )
 
 
@@ -72,7 +79,7 @@ def expected_images(
     The network grows until the time or `max_params` stops it, and slows down as it does.
     """
     work = seconds * seed_rate * seed_params * GROWN_EFFICIENCY
-    final_params = min(math.sqrt(work / IMAGES_PER_PARAM), max_params or math.inf)
+    final_params = min(math.cbrt(work * SIZE_AT_ONE_IMAGE_EACH), max_params or math.inf)
     return min(work / final_params, seconds * seed_rate)
 
 
@@ -113,5 +120,5 @@ class Clock:
         """Whether the time until `deadline` shows a slower network enough images for its size."""
         if deadline is None:
             return True
-        seconds_needed = IMAGES_PER_PARAM * params * self.seconds_per_image * slowdown
-        return seconds_needed <= deadline - time.monotonic()
+        images = params * max(FEWEST_IMAGES_PER_PARAM, params / SIZE_AT_ONE_IMAGE_EACH)
+        return images * self.seconds_per_image * slowdown <= deadline - time.monotonic()

@@ -3,37 +3,37 @@
 from collections.abc import Mapping
 
 from growml.budget import Budget
-from growml.events import Report
 from growml.plugin.hooks import Hooks
 from growml.plugin.settings import Plugin
 from growml.state import State
 from growml.task import Task
+from growml.training.learner import accuracy
 from growml.training.trainer import Trainer
 from growml.watch import Watch
 
 
 def run(
-    task: Task, state: State, plugins: Mapping[str, Plugin], budget: Budget, report: Report
+    task: Task, state: State, plugins: Mapping[str, Plugin], budget: Budget, watch: Watch
 ) -> str:
     """Trains the learners into `state`, and returns why it stopped."""
     hooks = Hooks(plugins, state)
-    watch = Watch(state, report)
     validation = state.data.validation
     while True:
-        subgrid = hooks.select_features()
-        plan = hooks.plan_learner()
-        trainer = task.start_learner(state, subgrid, plan, budget)
+        state.plan = hooks.plan_learner()
+        trainer = task.start_learner(state, hooks.select_features(), budget)
         state.learners.append(trainer.learner)
+        watch.learner_started()
         _train(trainer, hooks, watch)
 
-        state.validation_scores.append(trainer.learner.scores(validation.pixels))
-        state.coefficients = hooks.combine_learners()
+        state.validation_scores.append(trainer.learner.exact_scores(validation.pixels))
+        proposed = hooks.combine_learners()
+        state.coefficients = _best_of(proposed, state) if task.recipe.drops_learners else proposed
         watch.learner_finished()
-        budget = budget.less(trainer.clock.images, trainer.learner.architecture.params)
+        budget = trainer.budget_left()
 
         if reason := hooks.stop_criterion("ensemble"):
             return reason
-        if plan.learners_left == 1:
+        if state.plan.learners_left == 1:
             return trainer.ending
 
 
@@ -52,3 +52,12 @@ def _train(trainer: Trainer, hooks: Hooks, watch: Watch) -> None:
             if applied := trainer.grow(proposal):
                 watch.grew(applied)
     trainer.finish()
+
+
+def _best_of(proposed: list[float], state: State) -> list[float]:
+    """Drops the newest learner, or all the others, unless the ensemble is better with both."""
+    if not state.coefficients:
+        return proposed
+    without, alone = [*state.coefficients, 0.0], [0.0] * len(state.coefficients) + [1.0]
+    labels = state.data.validation.labels
+    return max(without, alone, proposed, key=lambda c: accuracy(state.ensemble_scores(c), labels))

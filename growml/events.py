@@ -1,7 +1,7 @@
 """What a run reports as it goes. Pass any callable as `report` to receive these."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
@@ -15,6 +15,7 @@ class Progress:
 
     # The share of the whole run that is done.
     done: float
+    seconds: float
     epochs: float
     train_accuracy: float
     params: int
@@ -23,6 +24,7 @@ class Progress:
 @dataclass(frozen=True)
 class Grew:
     learner: int
+    seconds: float
     epochs: float
     change: str
     widths: list[list[int]]
@@ -37,6 +39,19 @@ class LearnerFinished:
     # The learner's own, and that of the ensemble so far.
     val_accuracy: float
     ensemble_val_accuracy: float
+
+
+@dataclass(frozen=True)
+class History:
+    """What a run keeps of its events, for reports. Seconds count from the start of training."""
+
+    # About a hundred, evenly spread.
+    progress: list[Progress] = field(default_factory=list)
+    # Each learner's first entry is the network that it started as.
+    growth: list[Grew] = field(default_factory=list)
+    learners: list[LearnerFinished] = field(default_factory=list)
+    # Pictures that plugins drew, such as the importance of each pixel.
+    maps: dict[str, list[list[float]]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

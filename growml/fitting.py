@@ -24,6 +24,7 @@ from growml.state import State
 from growml.task import Task, TaskOptions
 from growml.training.learner import accuracy
 from growml.units import parse_count, parse_seconds
+from growml.watch import Watch
 
 
 def fit(
@@ -102,8 +103,9 @@ def train_model(
     else:
         budget = Budget(monotonic() + seconds, None, options.max_params)
     state = State(task.recipe.name, data, options.max_params, planned_epochs, Random(options.seed))
+    watch = Watch(state, report)
     with seeded(options.seed, task.device):
-        stopped = engine.run(task, state, strategy.instantiate(settings), budget, report)
+        stopped = engine.run(task, state, strategy.instantiate(settings), budget, watch)
 
     scores = state.ensemble_scores()
     scale = calibrating_scale(scores, data.validation.labels)
@@ -122,5 +124,6 @@ def train_model(
         epochs=sum(learner.epochs for learner in state.learners),
         seconds=monotonic() - started,
         stopped=stopped,
+        history=watch.history,
     )
     return Model(Ensemble(members), data.classes, data.shape, record)

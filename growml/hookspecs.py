@@ -19,18 +19,19 @@ hookimpl = pluggy.HookimplMarker("growml")
 
 
 @hookspec(firstresult=True)
-def select_features(state: State) -> Subgrid | None:
-    """Chooses the rows and columns that the next learner sees.
-
-    Called before each learner. The first answer counts; without one it sees the whole image.
-    """
-
-
-@hookspec(firstresult=True)
 def plan_learner(state: State) -> LearnerPlan | None:
     """Says how many learners are left, and how to start and train the next.
 
     Called before each learner. The first answer counts; without one the run has one learner.
+    """
+
+
+@hookspec(firstresult=True)
+def select_features(state: State) -> Subgrid | None:
+    """Chooses the rows and columns that the next learner sees.
+
+    Called before each learner, with its plan in `state.plan`. The first answer counts; without one
+    it sees the whole image.
     """
 
 
@@ -75,5 +76,6 @@ def propose_growth(state: State) -> Sequence[Proposal] | None:
 def combine_learners(state: State) -> Sequence[float] | None:
     """Gives each learner so far its coefficient in the sum of outputs. Zero leaves a learner out.
 
-    Called after each learner. The first answer counts; without one they are averaged.
+    Called after each learner. The first answer counts; without one they are averaged. The fast
+    recipe then drops the newest learner, or all the others, if that is as good on validation.
     """

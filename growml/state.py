@@ -1,5 +1,6 @@
 """What hooks are shown, and the answers that are particular to them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from random import Random
 from typing import Literal
@@ -8,8 +9,8 @@ import torch
 from torch import Tensor
 
 from growml.data.dataset import Dataset
-from growml.training.learner import Learner
-from growml.training.recipes import RecipeName
+from growml.training.learner import Learner, LearnerPlan
+from growml.training.recipes import RecipeName, find_recipe
 
 
 @dataclass(eq=False)
@@ -28,16 +29,24 @@ class State:
     # For each finished learner: its outputs on the validation images, and its coefficient.
     validation_scores: list[Tensor] = field(default_factory=list)
     coefficients: list[float] = field(default_factory=list)
+    # The plan for the learner that is about to start or is training.
+    plan: LearnerPlan = field(default_factory=LearnerPlan)
+    # Plugins may put pictures here, a value for each pixel under a title. Reports show them.
+    maps: dict[str, Tensor] = field(default_factory=dict)
 
     @property
     def learner(self) -> Learner:
         """The newest learner."""
         return self.learners[-1]
 
-    def ensemble_scores(self) -> Tensor:
+    def ensemble_scores(self, coefficients: Sequence[float] | None = None) -> Tensor:
         """The finished learners' weighted sum on the validation images."""
-        pairs = zip(self.coefficients, self.validation_scores, strict=False)
+        pairs = zip(coefficients or self.coefficients, self.validation_scores, strict=False)
         return torch.stack([coefficient * scores for coefficient, scores in pairs]).sum(0)
+
+    def loss(self, scores: Tensor, index: Tensor) -> Tensor:
+        """The planned learner's loss, for its outputs on the training images at `index`."""
+        return find_recipe(self.recipe).loss(self.plan, self.data.train.labels)(scores, index)
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import math
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from random import Random
 
@@ -18,7 +18,7 @@ from growml.networks.architecture import Architecture
 from growml.networks.families import seed_architecture
 from growml.networks.network import Network
 from growml.state import State
-from growml.training.learner import Learner, LearnerPlan
+from growml.training.learner import Learner
 from growml.training.recipes import find_recipe
 from growml.training.trainer import Trainer
 
@@ -78,24 +78,37 @@ class Task:
         images = FEWEST_STEPS * self.recipe.batch_size(1)
         return (images + FORWARD_SHARE * len(self.data.validation)) / self._seed_speed[1]
 
-    def start_learner(
-        self, state: State, subgrid: Subgrid, plan: LearnerPlan, left: Budget
-    ) -> Trainer:
-        shape = subgrid.shape(self.data.shape.channels)
-        if plan.start == "seed" or not state.learners:
-            network = Network(self._seed_architecture(shape, left.max_params, plan.learners_left))
-            pixels = self.data.train.pixels
-            sample = pixels[:: pixels[..., 0].numel() // STATISTICS_PIXELS + 1]
-            network.to(self.device).adapt_to(subgrid.cut(to_inputs(sample)))
-        else:
-            network = state.learner.network.carried_to(shape, keep_head=plan.start == "last")
-            _check_fit(network.architecture, self.arch, left.max_params, plan.learners_left)
-        count = len(self.data.train)
+    def start_learner(self, state: State, subgrid: Subgrid, left: Budget) -> Trainer:
+        plan, count = state.plan, len(self.data.train)
         sharing = 1 if plan.handed_on else len(state.learners) + plan.learners_left
-        batch_size = self.recipe.batch_size(state.planned_epochs * count / sharing)
-        batch_size = max(2, min(batch_size, count))
-        learner = Learner(network, subgrid, self.data, batch_size, self.recipe.growth_window)
+        epochs = state.planned_epochs / sharing
+        learner = Learner(
+            self._first_network(state, subgrid, left.max_params),
+            subgrid,
+            self.data,
+            batch_size=max(2, min(self.recipe.batch_size(epochs * count), count)),
+            grows_until=self.recipe.growth_window,
+            planned_epochs=epochs,
+        )
+        if state.learners:
+            learner.mirrors = state.learner.mirrors
+        if state.learners and plan.start == "last":
+            learner.confidence.copy_(state.learner.confidence)
         return Trainer(learner, self.recipe, plan, left)
+
+    def _first_network(self, state: State, subgrid: Subgrid, max_params: int | None) -> Network:
+        plan, shape = state.plan, subgrid.shape(self.data.shape.channels)
+        if state.learners and plan.start != "seed":
+            last = state.learner.network
+            network = last.carried_to(shape, classifier=last if plan.start == "last" else None)
+            _check_fit(network.architecture, self.arch, max_params, plan.learners_left)
+            return network
+        seed = self._seed_architecture(shape, max_params, plan.learners_left)
+        network = Network(replace(seed, coarse=self.recipe.tuned_growth)).to(self.device)
+        pixels = self.data.train.pixels
+        sample = pixels[:: pixels[..., 0].numel() // STATISTICS_PIXELS + 1]
+        network.adapt_to(subgrid.cut(to_inputs(sample)))
+        return network
 
     def _seed_architecture(
         self, shape: Shape, max_params: int | None, learners: int
@@ -111,9 +124,7 @@ class Task:
         state = State(self.recipe.name, self.data, None, 1.0, Random(0))
         budget = Budget(None, math.inf, self.options.max_params)
         with seeded(0, self.device):
-            trainer = self.start_learner(
-                state, Subgrid.full(self.data.shape), LearnerPlan(), budget
-            )
+            trainer = self.start_learner(state, Subgrid.full(self.data.shape), budget)
             trainer.learner.batch_size = min(128, len(self.data.train))
             for _ in range(5):
                 trainer.step()

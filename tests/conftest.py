@@ -7,6 +7,10 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import growml
+from growml.data.dataset import Catalogue
+from growml.data.images import Shape
+from growml.networks.families import seed_architecture
+from growml.networks.network import Network
 from samples import shapes, write_folders
 
 settings.register_profile(
@@ -71,3 +75,12 @@ def install(monkeypatch):
         monkeypatch.setattr("growml.plugin.strategy.entry_points", lambda group: EntryPoints(found))
 
     return add
+
+
+@pytest.fixture
+def learner():
+    """A small network at full pace, for trying update rules on."""
+    shape = Shape(3, 8, 8)
+    network = Network(seed_architecture("shallow2", shape, 3)).double()
+    data = Catalogue(shapes(12, 8, 8)).load(seed=0)
+    return growml.Learner(network, growml.Subgrid.full(shape), data, 8, 1, 1, pace=1.0)

@@ -22,7 +22,7 @@ def test_fit_evaluate_and_predict(cli, photos):
     summary = json.loads(fitted.stdout)
     assert {"params", "val_accuracy", "seconds", "stopped", "members"} <= summary.keys()
     assert summary["params"] <= 40_000
-    assert [len(stage) > 0 for stage in summary["members"][0]["widths"]] == [True] * 3
+    assert [len(stage) > 0 for stage in summary["members"][0]["widths"]] == [True] * 2
     assert "widened" in fitted.stderr
     assert "\x1b" not in fitted.stderr
 
@@ -65,6 +65,9 @@ def test_a_failed_prediction_keeps_the_old_file(cli, saved_model, photos):
     [
         ("fit --plugins splitlib", "Did you mean 'splitlbi'"),
         ("fit --plugins fixed,random", "both decide the widths"),
+        ("fit --plugins mcboost,ecnn", "both decide how an ensemble's learners start"),
+        ("fit --plugins splitlbi,subgrid", "Add mcboost or ecnn"),
+        ("fit --arch resnet18 --max-params 1M", "Allow at least 11,175,370"),
         ("fit --set splitlbi.j=1", "Did you mean 'splitlbi.J'"),
         ("fit --set order.J=1", "Add 'order'"),
         ("fit --set splitlbi.tau=2", "from 0 to 1"),
@@ -153,7 +156,7 @@ def test_the_wheel_works_outside_the_checkout(tmp_path):
         "growml",
         "growml_plugins",
     }
-    script = "import growml, growml_plugins as p; growml.fit(epochs=0.2); print(growml.__file__, p.__file__)"
+    script = "import growml as g, growml_plugins as p; g.fit(epochs=0.2); print(g, p)"
     environment = os.environ | {"PYTHONPATH": str(tmp_path / "site")}
     printed = subprocess.check_output([sys.executable, "-c", script], env=environment, text=True)
     assert printed.count(str(tmp_path / "site")) == 2

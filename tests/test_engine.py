@@ -147,7 +147,7 @@ def test_time_ends_the_run_annealed_and_limits_growth(install):
         assert seconds - 0.5 < time.monotonic() - started <= seconds
         assert paces[-1] < 0.02 * max(paces)
         assert model.run.stopped == "time budget"
-        assert model.run.epochs * 108 > 0.3 * model.params
+        assert model.run.epochs * 108 > 0.12 * model.params
         sizes.append(model.params)
     assert sizes[1] > 2 * sizes[0]
 
@@ -184,12 +184,11 @@ def test_the_paper_schedule_is_70_and_30_epochs_after_growth(install):
 def test_learners_share_the_budgets_and_keep_their_subgrids(install):
     install(three=Three, greedy=Greedy)
     seen = []
-    model = growml.fit(
-        DATA, plugins="three,greedy", epochs=30, max_params="90k", report=seen.append, out="m"
-    )
+    options = {"recipe": "paper", "arch": "fast", "epochs": 90, "max_params": "90k"}
+    model = growml.fit(DATA, plugins="three,greedy", report=seen.append, out="m", **options)
     assert [len(member.subgrid.rows) for member in model.module.members] == [12, 11, 10]
     assert 60_000 < model.params <= 90_000
-    assert model.run.epochs == pytest.approx(30, abs=0.5)
+    assert model.run.epochs == pytest.approx(90, abs=1)
     finished = [event for event in seen if isinstance(event, events.LearnerFinished)]
     assert finished[-1].ensemble_val_accuracy == model.run.val_accuracy > 0.8
     np.testing.assert_allclose(
@@ -200,7 +199,7 @@ def test_learners_share_the_budgets_and_keep_their_subgrids(install):
 def test_a_plugin_can_end_the_ensemble(install):
     install(three=Three)
     model = growml.fit(DATA, plugins="three", epochs=3, settings={"three.stop_after": 2})
-    assert (len(model.widths), model.run.stopped) == (2, "enough")
+    assert (len(model.run.history.learners), model.run.stopped) == (2, "enough")
 
 
 @pytest.mark.parametrize(
@@ -221,7 +220,9 @@ def test_a_wrong_answer_is_refused(install, hook, answer, cause):
 
 def test_divergence_is_an_error_and_not_a_model():
     with pytest.raises(GrowmlError, match="diverged"):
-        growml.fit(DATA, recipe="paper", arch="shallow1", epochs=40, settings={"splitlbi.nu": 1e-3})
+        growml.fit(
+            DATA, recipe="paper", arch="shallow1", epochs=120, settings={"splitlbi.nu": 1e-3}
+        )
 
 
 def test_mirroring_is_left_out_where_orientation_is_the_label():

@@ -1,6 +1,9 @@
+from dataclasses import replace
+
 import pytest
 import torch
 import torch.nn.functional as F
+import torchvision
 from hypothesis import given
 from hypothesis import strategies as st
 from torch.utils.flop_counter import FlopCounterMode
@@ -50,6 +53,7 @@ def test_size_and_cost_are_known_before_building(family, shape, classes, data):
     architecture = seed_architecture(family, shape, classes)
     for _ in range(2):
         architecture = architecture.grown(data.draw(proposals(architecture)))
+    architecture = replace(architecture, coarse=data.draw(st.booleans()))
     network = Network(architecture).eval()
     with FlopCounterMode(display=False) as counter:
         assert network(torch.rand(1, *shape)).shape == (1, classes)
@@ -78,7 +82,7 @@ def test_new_units_learn(family, data):
     start = {name: weight.clone() for name, weight in network.named_parameters()}
     labels = torch.arange(len(images)) % 3
     part = Images(torch.empty(0), labels)
-    learner = Learner(network, Subgrid.full(shape), Dataset(part, part, ()), 256, 1.0, slots)
+    learner = Learner(network, Subgrid.full(shape), Dataset(part, part, ()), 256, 1, 1, slots)
     learner.pace = 0.3
     for _ in range(3):
         F.cross_entropy(network(images), labels).backward()
@@ -136,6 +140,35 @@ def test_shortening_undoes_deepening(family):
         assert torch.equal(restored.eval()(images), deeper.eval()(images, bypass=block))
 
 
+@pytest.mark.parametrize("name", ["resnet18", "resnet50", "resnet101"])
+def test_torchvision_resnets_are_torchvisions(name):
+    architecture = seed_architecture(name, Shape(3, 32, 32), 7)
+    theirs = getattr(torchvision.models, name)(num_classes=7).eval()
+    assert architecture.params == sum(weight.numel() for weight in theirs.parameters())
+    ours = Network(architecture).eval()
+    ours.units["backbone"].load_state_dict(theirs.state_dict(), strict=False)
+    ours.head.load_state_dict(theirs.fc.state_dict())
+    images = torch.rand(2, 3, 32, 32)
+    with FlopCounterMode(display=False) as counter:
+        scores = ours(images)
+    assert counter.get_total_flops() == 4 * architecture.macs
+    torch.testing.assert_close(
+        scores, theirs(images), rtol=1e-3, atol=1e-3 * scores.abs().max().item()
+    )
+
+
+@each_family
+def test_a_classifier_ignores_features_that_were_grown_since(family):
+    shape = Shape(3, 12, 12)
+    first, images = used_network(family, shape)
+    later = first
+    for group in first.architecture.groups:
+        later, _ = grow(later, Slots(), Widen(group[0].name, group[0].width + 3), images)
+    torch.nn.init.normal_(later.head.weight)
+    combined = later.carried_to(shape, classifier=first).eval()
+    torch.testing.assert_close(combined(images), first.eval()(images), atol=1e-4, rtol=1e-3)
+
+
 def test_skip_connections_tie_widths():
     seed = seed_architecture("residual18", Shape(3, 32, 32), 10)
     grown = seed.grown(Widen("conv1_3", 48))
@@ -167,23 +200,24 @@ def test_a_bad_architecture_says_what_would_work(spec):
         seed_architecture(spec, Shape(3, 32, 32), 10)
 
 
+@pytest.mark.parametrize(("dtype", "error"), [(torch.float32, 3e-4), (torch.bfloat16, 0.05)])
 @given(height=st.integers(1, 35), width=st.integers(1, 35))
-def test_winograd_equals_direct_convolution(height, width):
+def test_winograd_equals_direct_convolution(dtype, error, height, width):
     torch.manual_seed(0)
     x = torch.randn(3, 5, height, width, requires_grad=True)
     weight = torch.randn(4, 5, 3, 3, requires_grad=True)
     upstream = torch.randn(3, 4, height, width)
     quick, direct = (
         (y, *torch.autograd.grad(y, (x, weight), upstream))
-        for y in (winograd.conv3x3(x, weight), F.conv2d(x, weight, padding=1))
+        for y in (winograd.conv3x3(x.to(dtype), weight).float(), F.conv2d(x, weight, padding=1))
     )
     for actual, expected in zip(quick, direct, strict=True):
-        assert (actual - expected).norm() <= 3e-4 * expected.norm()
+        assert (actual - expected).norm() <= error * expected.norm()
 
 
 def test_whitening_gives_uncorrelated_responses_of_unit_variance():
     network, images = used_network("fast", Shape(3, 24, 24))
     normalised = (images - network.mean) / network.std
-    responses = F.conv2d(normalised, network.unit("stem").weight[:16], stride=2, padding=1)
-    rows = responses.movedim(1, -1).reshape(-1, 16)
-    torch.testing.assert_close(rows.T @ rows / len(rows), torch.eye(16), atol=2e-3, rtol=0)
+    responses = F.conv2d(normalised, network.unit("stem").weight[:12])
+    rows = responses.movedim(1, -1).reshape(-1, 12)
+    torch.testing.assert_close(rows.T @ rows / len(rows), torch.eye(12), atol=2e-3, rtol=0)

@@ -13,9 +13,9 @@ from samples import shapes
 
 @cache
 def clothes():
-    """Every other image of the bundled sample, at half size."""
+    """Every other image of the bundled sample."""
     listing = sample_splits()["train"]()
-    return np.stack([p.content[::2, ::2] for p in listing.pictures()[::2]]), listing.labels[::2]
+    return np.stack([p.content for p in listing.pictures()[::2]]), listing.labels[::2]
 
 
 def growth(data, **options):
@@ -27,15 +27,15 @@ def growth(data, **options):
 @cache
 def grown(plugins="splitlbi", arch=None, **settings):
     named = {key.replace("_", "."): value for key, value in settings.items()}
-    options = {"epochs": 4, "max_params": "100k", "settings": {"splitlbi.J": 0.2} | named}
+    options = {"epochs": 4, "max_params": "200k", "settings": {"splitlbi.J": 0.2} | named}
     return growth(clothes(), plugins=plugins, arch=arch, **options)
 
 
 def test_a_trivial_task_ends_far_smaller():
     images, _ = clothes()
     bright = np.arange(len(images)) % 2
-    trivial = (images // 2 + 120 * bright[:, None, None].astype(np.uint8), bright)
-    model, _ = growth(trivial, epochs=4, max_params="100k", settings={"splitlbi.J": 0.2})
+    trivial = (images // 2 + 120 * bright[:, None, None, None].astype(np.uint8), bright)
+    model, _ = growth(trivial, epochs=4, max_params="200k", settings={"splitlbi.J": 0.2})
     assert model.run.val_accuracy == 1
     assert 4 * model.params <= grown()[0].params
 

@@ -70,7 +70,9 @@ def fit(
     if json:
         members = [{"widths": widths} for widths in model.widths]
         outcome = {"params": model.params, "seconds": seconds, "members": members}
-        print_json(asdict(model.run) | outcome | {"model": str(folder)})
+        record = asdict(model.run)
+        learners = record.pop("history")["learners"]
+        print_json(record | outcome | {"learners": learners, "model": str(folder)})
         return
     print(
         f"Validation accuracy {model.run.val_accuracy:.1%} with {model.params:,} parameters, "

@@ -12,7 +12,8 @@ Arch = Annotated[
     str | None,
     Option(
         metavar="NAME",
-        help="The seed network: fast, plain, plain16, residual, residual18 or shallow1 to 3. "
+        help="The seed network: fast, plain, plain16, residual, residual18, shallow1 to 3, "
+        "or torchvision's resnet18, resnet50 or resnet101. "
         "NAME:32,64x2,128x3 sets each stage's width and depth.",
     ),
 ]

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from growml.data.augment import to_inputs
 from growml.data.images import Shape, choose_shape, decode_chunks
 from growml.data.listing import Listing
 from growml.data.sources import Source, list_for_training
@@ -27,6 +28,10 @@ class Images:
 
     def __getitem__(self, index: Tensor | slice) -> "Images":
         return Images(self.pixels[index], self.labels[index])
+
+    def inputs(self) -> Tensor:
+        """The images as a network takes them."""
+        return to_inputs(self.pixels)
 
     def to(self, device: torch.device) -> "Images":
         return Images(self.pixels.to(device), self.labels.to(device))

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from PIL import ExifTags, Image, ImageOps
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 from torch import Tensor
 
 from growml.errors import GrowmlError
@@ -112,7 +112,7 @@ def _is_small(picture: Picture) -> bool:
     content = picture.content
     if isinstance(content, Path):
         return content.is_file() and content.stat().st_size < THREADED_FROM_BYTES
-    return memoryview(content).nbytes < THREADED_FROM_BYTES
+    return (len(content) if isinstance(content, bytes) else content.size) < THREADED_FROM_BYTES
 
 
 @contextmanager
@@ -121,5 +121,5 @@ def _opened(name: str, content: Path | bytes) -> Iterator[Image.Image]:
         with Image.open(io.BytesIO(content) if isinstance(content, bytes) else content) as image:
             yield image
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
-        cause = "not an image" if isinstance(error, Image.UnidentifiedImageError) else error
+        cause = "not an image" if isinstance(error, UnidentifiedImageError) else error
         raise GrowmlError(f"Cannot read {name}: {cause}. Replace or remove it.") from error

@@ -1,6 +1,8 @@
 """How a model came about."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+from growml.events import History
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -14,3 +16,4 @@ class RunRecord:
     epochs: float
     seconds: float
     stopped: str
+    history: History = field(repr=False)

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Literal
 
 from growml.data.images import Shape
+from growml.networks import backbones
 
 INPUT = "input"
 # Normalising, rectifying and pooling a value is bound by memory, and takes about this long.
@@ -18,22 +19,24 @@ Block = Literal["plain", "residual", "basic"]
 
 @dataclass(frozen=True)
 class Layer:
-    """Computes relu(norm(weights(pool(source))) + skip).
+    """Computes relu(norm(weights(source)) + skip), with a 2x2 pooling before or after the weights.
 
     A "shortcut" is a convolution without the ReLU. A "whiten" layer is a convolution without
-    the norm, whose filters come from the data and are never trained.
+    the norm, whose filters come from the data and are never trained. A "backbone" is a whole
+    feature extractor from another library, named by `model`.
     """
 
     name: str
     source: str
     stage: int
     width: int
-    kind: Literal["conv", "linear", "shortcut", "whiten"] = "conv"
+    kind: Literal["conv", "linear", "shortcut", "whiten", "backbone"] = "conv"
     kernel: int = 3
     stride: int = 1
-    pool: bool = False
+    pool: Literal["before", "after"] | None = None
     skip: str | None = None
     growable: bool = True
+    model: str = ""
 
     @property
     def padding(self) -> int:
@@ -75,6 +78,8 @@ class Architecture:
     block: Block
     # How a map of features becomes the head's vector. "flatten" follows a 2x2 pooling.
     head: Literal["max", "mean", "flatten"]
+    # Whether layers that pool after their weights take a stride instead, at a quarter of the cost.
+    coarse: bool = False
 
     def __getitem__(self, name: str) -> Layer:
         return {layer.name: layer for layer in self.layers}[name]
@@ -84,13 +89,9 @@ class Architecture:
         """The output shape of each layer, and of the input."""
         shapes = {INPUT: self.input}
         for layer in self.layers:
-            sides = _pooled(shapes[layer.source])[1:] if layer.pool else shapes[layer.source][1:]
-            reach = layer.kernel - 2 * layer.padding
-            height, width = (
-                1 if layer.kind == "linear" else (side - reach) // layer.stride + 1
-                for side in sides
-            )
-            shapes[layer.name] = Shape(layer.width, height, width)
+            sides = _sides(layer, shapes[layer.source])
+            shape = Shape(layer.width, *sides)
+            shapes[layer.name] = _pooled(shape) if layer.pool == "after" else shape
         return shapes
 
     def fan_in(self, layer: Layer) -> int:
@@ -107,30 +108,33 @@ class Architecture:
 
     @cached_property
     def params(self) -> int:
-        weights = sum(layer.width * self.fan_in(layer) for layer in self.layers)
-        norms = sum(2 * layer.width for layer in self.layers if layer.kind != "whiten")
-        return weights + norms + (self.features + 1) * self.classes
+        return sum(map(self._params, self.layers)) + (self.features + 1) * self.classes
 
     @cached_property
     def macs(self) -> int:
         """Multiply-accumulates for one image."""
-        body = sum(math.prod(self.shapes[each.name]) * self.fan_in(each) for each in self.layers)
-        return body + self.features * self.classes
+        return sum(map(self._macs, self.layers)) + self.features * self.classes
 
     @cached_property
     def work(self) -> int:
         """The cost of training on one image, in the time of a multiply-accumulate."""
-        return self.macs + MACS_PER_ACTIVATION * sum(map(math.prod, self.shapes.values()))
+        # A strided convolution's backward pass runs at about half the rate.
+        strided = sum(
+            self._macs(each) for each in self.layers if self.coarse and each.pool == "after"
+        )
+        return self.macs + strided + MACS_PER_ACTIVATION * sum(map(self._activations, self.layers))
 
     @cached_property
     def stages(self) -> tuple[tuple[Layer, ...], ...]:
         """Each stage's layers, without shortcuts and whitening."""
         main = [layer for layer in self.layers if layer.kind in ("conv", "linear")]
-        count = main[-1].stage + 1
+        count = main[-1].stage + 1 if main else 0
         return tuple(tuple(each for each in main if each.stage == stage) for stage in range(count))
 
     @property
     def widths(self) -> list[list[int]]:
+        if backbone := self.layers[0].model:
+            return backbones.measure(backbone, self.input).widths
         return [[layer.width for layer in stage] for stage in self.stages]
 
     @cached_property
@@ -158,8 +162,29 @@ class Architecture:
             return self._deepened(proposal.stage)
         return self._shortened(proposal.stage)
 
+    @cached_property
+    def refined(self) -> "Architecture":
+        """The architecture that a coarse one becomes when its growth ends."""
+        return replace(self, coarse=False)
+
     def last_block(self, stage: int) -> tuple[Layer, ...]:
         return self.stages[stage][-2 if self.block == "basic" else -1 :]
+
+    def _params(self, layer: Layer) -> int:
+        if layer.model:
+            return backbones.measure(layer.model, self.input).params
+        return layer.width * (self.fan_in(layer) + (0 if layer.kind == "whiten" else 2))
+
+    def _macs(self, layer: Layer) -> int:
+        if layer.model:
+            return backbones.measure(layer.model, self.input).macs
+        return self._activations(layer) * self.fan_in(layer)
+
+    def _activations(self, layer: Layer) -> int:
+        """How many values the layer's weights produce."""
+        if self.coarse:
+            return math.prod(self.shapes[layer.name])
+        return layer.width * math.prod(_sides(layer, self.shapes[layer.source]))
 
     def _widened(self, name: str, width: int) -> "Architecture":
         tied = {layer.name: group for group in self.groups for layer in group}
@@ -204,6 +229,15 @@ def _rewired(layers: Sequence[Layer], old: str, new: str) -> tuple[Layer, ...]:
 
 def layer_name(stage: int, position: int) -> str:
     return f"conv{stage}_{position}"
+
+
+def _sides(layer: Layer, source: Shape) -> tuple[int, ...]:
+    """The height and width of what the layer's weights produce."""
+    if layer.kind in ("linear", "backbone"):
+        return 1, 1
+    reach = layer.kernel - 2 * layer.padding
+    sides = (_pooled(source) if layer.pool == "before" else source)[1:]
+    return tuple((side - reach) // layer.stride + 1 for side in sides)
 
 
 def _pooled(shape: Shape) -> Shape:

@@ -8,9 +8,12 @@ from functools import partial
 
 from growml.data.images import Shape
 from growml.errors import GrowmlError, unknown
+from growml.networks import backbones
 from growml.networks.architecture import INPUT, Architecture, Deepen, Layer, layer_name
 
 WHITENED_DIRECTIONS = 16
+# The stem strides over larger images until their longer side is at most this.
+LARGEST_MAP = 48
 
 
 @dataclass(frozen=True)
@@ -28,9 +31,11 @@ def seed_architecture(
 
     The result is over `max_params` only when nothing smaller can be built.
     """
+    if spec in backbones.TORCHVISION:
+        return _on_backbone(spec, shape, classes)
     name, _, sizes = spec.partition(":")
     if name not in FAMILIES:
-        raise unknown("architecture", name, FAMILIES)
+        raise unknown("architecture", spec, [*FAMILIES, *backbones.TORCHVISION])
     family = FAMILIES[name]
     stages = family.seed(shape)
     if sizes:
@@ -75,26 +80,34 @@ def _chain(layers: Sequence[Layer]) -> tuple[Layer, ...]:
 
 def _opening(stage: int, width: int, kernel: int = 3) -> Layer:
     """A stage's first layer, which halves the resolution unless the stage is the first."""
-    return Layer(layer_name(stage, 0), INPUT, stage, width, kernel=kernel, pool=stage > 0)
+    layer = Layer(layer_name(stage, 0), INPUT, stage, width, kernel=kernel)
+    return replace(layer, pool="before") if stage else layer
+
+
+def _on_backbone(model: str, shape: Shape, classes: int) -> Architecture:
+    width = backbones.measure(model, shape).features
+    layer = Layer("backbone", INPUT, 0, width, "backbone", growable=False, model=model)
+    return Architecture(shape, classes, (layer,), "plain", "mean")
 
 
 def _stem_stride(shape: Shape) -> int:
-    return 2 if min(shape[1:]) >= 4 and max(shape[1:]) >= 20 else 1
+    return max(1, min(math.ceil(max(shape[1:]) / LARGEST_MAP), min(shape[1:]) // 4))
 
 
 def _fast(shape: Shape, classes: int, widths: Sequence[int]) -> Architecture:
     stride = _stem_stride(shape)
-    kernel = stride + 2
+    # The smallest patches that cover the image and have several directions to whiten.
+    kernel = stride + 2 if stride > 1 or shape.channels < 3 or min(shape[1:]) < 4 else 2
     directions = min(WHITENED_DIRECTIONS, shape.channels * kernel**2, widths[0])
     stem = Layer("stem", INPUT, 0, 2 * directions, "whiten", kernel, stride, growable=False)
-    body = [_opening(stage, width, 3 if stage else 1) for stage, width in enumerate(widths)]
+    body = [replace(_opening(stage, width), pool="after") for stage, width in enumerate(widths)]
     return Architecture(shape, classes, _chain([stem, *body]), "residual", "max")
 
 
 def _fast_seed(shape: Shape) -> list[tuple[int, int]]:
     """As many stages as bring the longer side down to about 4."""
-    halvings = max(1, round(math.log2(max(shape[1:]) / _stem_stride(shape) / 4)))
-    return [(16, 1)] + [(16, 2)] * halvings
+    halvings = max(2, round(math.log2(max(shape[1:]) / _stem_stride(shape) / 4.5)))
+    return [(16, 1)] + [(16, 2)] * (halvings - 1)
 
 
 def _plain(shape: Shape, classes: int, widths: Sequence[int]) -> Architecture:
@@ -103,7 +116,7 @@ def _plain(shape: Shape, classes: int, widths: Sequence[int]) -> Architecture:
     layers = [
         Layer("stem", INPUT, 0, convolutions[0]),
         *(_opening(stage, width) for stage, width in enumerate(convolutions)),
-        Layer("linear_0", INPUT, top, hidden, "linear", pool=True),
+        Layer("linear_0", INPUT, top, hidden, "linear", pool="before"),
         Layer("linear_1", INPUT, top, hidden, "linear"),
     ]
     return Architecture(shape, classes, _chain(layers), "plain", "flatten")

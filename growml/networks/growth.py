@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from growml.networks.architecture import Proposal
-from growml.networks.network import Network, Unit
+from growml.networks.network import Network, Unit, corner
 
 
 class Slots:
@@ -41,7 +41,7 @@ def grow(
         if keep_function_on is not None and new.ndim in (2, 4):
             new *= (old.square().mean() / new.square().mean()).sqrt()
             new[: len(old)] = 0  # old filters ignore the new inputs
-        _corner(new, old).copy_(old)
+        corner(new, old).copy_(old)
     if keep_function_on is not None:
         added = [grown.unit(name) for name in grown.units if name not in network.units]
         if added:
@@ -51,13 +51,8 @@ def grow(
     parameters = dict(grown.named_parameters())
     for (name, slot), old in slots.tensors.items():
         if name in parameters:
-            _corner(grown_slots.get(name, slot, parameters[name]), old).copy_(old)
+            corner(grown_slots.get(name, slot, parameters[name]), old).copy_(old)
     return grown.train(network.training), grown_slots
-
-
-def _corner(new: Tensor, old: Tensor) -> Tensor:
-    """Flattening puts channels first, so even a linear layer's old weights lie in this corner."""
-    return new[tuple(slice(size) for size in old.shape)]
 
 
 def _silence(unit: Unit, network: Network, images: Tensor) -> None:

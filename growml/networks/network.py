@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from growml.data.images import Shape
-from growml.networks import winograd
+from growml.networks import backbones, winograd
 from growml.networks.architecture import INPUT, Architecture, Layer
 
 # Keeps whitening from blowing up the directions in which patches hardly vary.
@@ -29,23 +29,27 @@ class Unit(nn.Module):
         norm = nn.BatchNorm2d if kernel else nn.BatchNorm1d
         self.norm = None if layer.kind == "whiten" else norm(layer.width, momentum=0.2)
 
-    def forward(self, x: Tensor, skip: Tensor | None = None) -> Tensor:
-        x = self._weigh(_pool(x) if self.layer.pool else x)
+    def forward(self, x: Tensor, skip: Tensor | None, coarse: bool) -> Tensor:
+        layer = self.layer
+        if layer.pool == "after":
+            x = self._weigh(x, stride=2) if coarse else _pool(self._weigh(x, stride=1))
+        else:
+            x = self._weigh(_pool(x) if layer.pool else x, layer.stride)
         if self.norm is not None:
             x = self.norm(x)
         if skip is not None:
             x = x.add_(skip)
-        return x if self.layer.kind == "shortcut" else x.relu_()
+        return x if layer.kind == "shortcut" else x.relu_()
 
-    def _weigh(self, x: Tensor) -> Tensor:
+    def _weigh(self, x: Tensor, stride: int) -> Tensor:
         layer = self.layer
         if layer.kind == "linear":
             return F.linear(x.flatten(1), self.weight)
         # Evaluation keeps to plain convolutions, which every exporter and runtime knows.
-        usual = self.training and (layer.kernel, layer.stride) == (3, 1)
+        usual = self.training and (layer.kernel, stride) == (3, 1)
         if usual and winograd.pays_off(x, self.weight):
             return winograd.conv3x3(x, self.weight)
-        return F.conv2d(x, self.weight, stride=layer.stride, padding=layer.padding)
+        return F.conv2d(x, self.weight, stride=stride, padding=layer.padding)
 
 
 class Network(nn.Module):
@@ -59,9 +63,13 @@ class Network(nn.Module):
         self.architecture = architecture
         self.register_buffer("mean", torch.zeros(architecture.input.channels, 1, 1))
         self.register_buffer("std", torch.ones(architecture.input.channels, 1, 1))
-        self.units = nn.ModuleDict(
-            {layer.name: Unit(layer, architecture.fan_in(layer)) for layer in architecture.layers}
-        )
+        self.units = nn.ModuleDict()
+        for layer in architecture.layers:
+            self.units[layer.name] = (
+                backbones.build(layer.model, architecture.input.channels)
+                if layer.model
+                else Unit(layer, architecture.fan_in(layer))
+            )
         self.head = nn.Linear(architecture.features, architecture.classes)
 
     def unit(self, name: str) -> Unit:
@@ -76,8 +84,10 @@ class Network(nn.Module):
         outputs: dict[str | None, Tensor] = {INPUT: (images - self.mean) / self.std}
         for layer in layers:
             x = outputs[layer.source]
-            if layer.name not in bypass:
-                x = self.units[layer.name](x, outputs.get(layer.skip))
+            if layer.model:
+                x = self.units[layer.name](x)
+            elif layer.name not in bypass:
+                x = self.units[layer.name](x, outputs.get(layer.skip), self.architecture.coarse)
             outputs = {name: y for name, y in outputs.items() if last_reader[name] is not layer}
             outputs[layer.name] = x
         scores: Tensor = self.head(self._features(x))
@@ -91,17 +101,32 @@ class Network(nn.Module):
         pooled = F.max_pool2d(x, x.shape[2:]) if self.architecture.head == "max" else _pool(x)
         return pooled.flatten(1)
 
-    def carried_to(self, shape: Shape, keep_head: bool) -> "Network":
-        """A copy for images of another size. Weights whose shape depends on it start afresh."""
+    @torch.no_grad()
+    def carried_to(self, shape: Shape, classifier: "Network | None") -> "Network":
+        """A copy of the features for images of another size, under another network's classifier.
+
+        The classifier is the head and the linear layers. It ignores features that were grown
+        since, and starts afresh if it is None or reads a map of another size.
+        """
         copy = Network(replace(self.architecture, input=shape)).to(self.mean.device)
-        fresh = copy.state_dict()
-        kept = {
-            name: tensor
-            for name, tensor in self.state_dict().items()
-            if tensor.shape == fresh[name].shape and (keep_head or not name.startswith("head"))
-        }
-        copy.load_state_dict(fresh | kept)
+        linear = (layer.name for layer in self.architecture.layers if layer.kind == "linear")
+        prefixes = ("head.", *(f"units.{name}." for name in linear))
+        fits = classifier is not None and classifier._map_read() == copy._map_read()
+        features, top = self.state_dict(), classifier.state_dict() if classifier else {}
+        for name, tensor in copy.state_dict().items():
+            if not name.startswith(prefixes):
+                tensor.copy_(features[name])
+            elif fits:
+                corner(tensor.zero_(), top[name]).copy_(top[name])
         return copy
+
+    def _map_read(self) -> tuple[int, ...]:
+        """The size of the map that the classifier flattens, if it does."""
+        architecture = self.architecture
+        if architecture.head != "flatten":
+            return ()
+        last = [layer for layer in architecture.layers if layer.kind != "linear"][-1]
+        return tuple((side + 1) // 2 for side in architecture.shapes[last.name][1:])
 
     @torch.no_grad()
     def adapt_to(self, images: Tensor) -> None:
@@ -115,6 +140,11 @@ class Network(nn.Module):
             filters = _whitening_filters((images - self.mean) / self.std, first)
             # Both signs, so that the ReLU loses nothing.
             weight.copy_(torch.cat([filters, -filters]).view(weight.shape))
+
+
+def corner(new: Tensor, old: Tensor) -> Tensor:
+    """Flattening puts channels first, so even a linear layer's old weights lie in this corner."""
+    return new[tuple(slice(size) for size in old.shape)]
 
 
 def _whitening_filters(images: Tensor, layer: Layer) -> Tensor:

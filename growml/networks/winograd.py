@@ -1,6 +1,6 @@
-"""3x3 convolution with a quarter to a sixth of the multiplications (Lavin and Gray's method).
+"""3x3 convolution with a quarter or less of the multiplications (Lavin and Gray's method).
 
-Float32 convolutions on a CPU already run at its peak rate, so only less arithmetic speeds them up.
+Convolutions on a CPU already run at its peak rate, so only less arithmetic speeds them up.
 Everything here is a matrix product, which autograd differentiates at the same saving.
 """
 
@@ -11,10 +11,10 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-# Rounding error grows quickly with the tile: at 8 it is about 3e-5 of the output.
-LARGEST_TILE = 8
+# Rounding error grows quickly with the tile. These keep it to 3e-5 and 1.5% of the output.
+LARGEST_TILE = {torch.float32: 8, torch.bfloat16: 4}
 # With fewer channels or images, the transforms cost more than the product saves.
-FEWEST_CHANNEL_PAIRS = 2048
+FEWEST_CHANNEL_PAIRS = {torch.float32: 2048, torch.bfloat16: 3072}
 FEWEST_IMAGES = 32
 
 
@@ -28,19 +28,28 @@ class _Axis(NamedTuple):
 def pays_off(x: Tensor, weight: Tensor) -> bool:
     return (
         x.device.type == "cpu"
-        and x.dtype == torch.float32
-        and not torch.is_autocast_enabled("cpu")
+        and not (x.dtype == torch.bfloat16 and _has_matrix_unit())
         and len(x) >= FEWEST_IMAGES
-        and weight.shape[0] * weight.shape[1] >= FEWEST_CHANNEL_PAIRS
+        and weight.shape[0] * weight.shape[1] >= FEWEST_CHANNEL_PAIRS.get(x.dtype, math.inf)
     )
+
+
+@cache
+def _has_matrix_unit() -> bool:
+    """With Intel's AMX, bfloat16 products are so quick that the transforms would dominate."""
+    return bool(torch.cpu._is_amx_tile_supported())
 
 
 def conv3x3(x: Tensor, weight: Tensor) -> Tensor:
     """Equals conv2d(x, weight, padding=1)."""
     images, channels, height, width = x.shape
-    down, across = _axis(height), _axis(width)
+    down, across = _axis(height, x.dtype), _axis(width, x.dtype)
+    weight = weight.to(x.dtype)
     bands = len(down.signal)
 
+    if x.requires_grad:
+        # BatchNorm's backward pass is ten times slower on a gradient in the transforms' layout.
+        x.register_hook(lambda gradient: gradient.contiguous(memory_format=torch.channels_last))
     signal = down.signal @ x.permute(2, 3, 0, 1).reshape(height, -1)
     signal = torch.bmm(across.signal.expand(bands, -1, -1), signal.view(bands, width, -1))
     to_points = torch.kron(down.kernel.repeat_interleave(down.tiles, 0), across.kernel)
@@ -56,9 +65,9 @@ def conv3x3(x: Tensor, weight: Tensor) -> Tensor:
 
 @cache
 @torch.inference_mode(False)  # the cached tensors must also serve autograd
-def _axis(size: int) -> _Axis:
+def _axis(size: int, dtype: torch.dtype) -> _Axis:
     """Toom-Cook transforms for one axis, with the zero padding and the tiling folded in."""
-    tiles = math.ceil(size / LARGEST_TILE)
+    tiles = math.ceil(size / LARGEST_TILE[dtype])
     tile = math.ceil(size / tiles)
     points = tile + 2
     # Points spread evenly over the projective line keep the interpolation well conditioned.
@@ -75,4 +84,6 @@ def _axis(size: int) -> _Axis:
         signal[:, index, start : start + points] = vandermonde(points).inverse().T
         output[start : start + tile, :, index] = vandermonde(tile).T
     signal = signal[..., 1 : size + 1].flatten(0, 1).contiguous()
-    return _Axis(signal, vandermonde(3).float(), output[:size].flatten(1), tiles)
+    return _Axis(
+        signal.to(dtype), vandermonde(3).to(dtype), output[:size].flatten(1).to(dtype), tiles
+    )

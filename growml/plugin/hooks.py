@@ -40,7 +40,13 @@ class Hooks:
         return subgrid
 
     def plan_learner(self) -> LearnerPlan:
-        return self._call.plan_learner(state=self._state) or LearnerPlan()
+        plan: LearnerPlan = self._call.plan_learner(state=self._state) or LearnerPlan()
+        chance, images = plan.keep_chance, len(self._state.data.train)
+        if plan.learners_left < 1 or not 0 < (plan.share or 0.5) < 1:
+            raise GrowmlError("plan_learner must leave 1 learner or more, and a share below 1.")
+        if chance is not None and not (chance.shape == (images,) and chance.max() > 0):
+            raise GrowmlError(f"plan_learner must give {images} keep chances, not all zero.")
+        return plan
 
     def update_rule(self, default: UpdateRule) -> UpdateRule:
         return self._call.update_rule(state=self._state, default=default) or default
@@ -70,6 +76,6 @@ class Hooks:
         weights = [1 / count] * count if answer is None else [float(each) for each in answer]
         if len(weights) != count or not all(map(math.isfinite, weights)) or not any(weights):
             raise GrowmlError(
-                f"combine_learners must give {count} finite numbers, not all zero. It gave {answer}."
+                f"combine_learners must give {count} finite numbers, not all zero: {answer}."
             )
         return weights

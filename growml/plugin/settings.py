@@ -40,6 +40,7 @@ class Setting:
     limits: tuple[float, float]
     log: bool
     whole: bool
+    divides: bool
 
     def values(self, recipe: str) -> Values:
         return self.paper if recipe == "paper" else self.fast
@@ -71,14 +72,16 @@ def setting(
     paper: Values | None = None,
     limits: tuple[float, float] = (0, math.inf),
     log: bool = False,
+    divides: bool = False,
 ) -> Any:
     """Declares a number that users can set. An `int` default makes it a whole number.
 
     Studies tune it over `search`, on a log scale if `log`. `paper` gives the paper recipe a
-    default and a range of its own.
+    default and a range of its own. A setting that `divides` the run among so many separate
+    learners also divides the defaults that are given as `OfBudget`.
     """
     fast = Values(default, search)
-    declared = Setting(help, fast, paper or fast, limits, log, whole=isinstance(default, int))
+    declared = Setting(help, fast, paper or fast, limits, log, isinstance(default, int), divides)
     return dataclasses.field(metadata={"setting": declared})
 
 
@@ -92,9 +95,11 @@ class Plugin:
 
     # What it alone may decide, such as "widths". Two plugins that share an entry are refused.
     decides: ClassVar[tuple[str, ...]] = ()
+    # What another plugin must decide for this one to work, with the plugins to suggest for it.
+    needs: ClassVar[dict[str, str]] = {}
 
     def __init_subclass__(cls) -> None:
-        dataclass(cls, eq=False, kw_only=True)  # type: ignore[call-overload]
+        dataclass(cls, eq=False, kw_only=True)
 
     @classmethod
     def settings(cls) -> dict[str, Setting]:

@@ -64,6 +64,13 @@ class Strategy:
                 raise GrowmlError(
                     f"Plugins '{first}' and '{second}' both decide {shared[0]}. Keep one of them."
                 )
+        decided = {subject for plugin in self.plugins.values() for subject in plugin.decides}
+        for name, plugin in self.plugins.items():
+            for subject in plugin.needs.keys() - decided:
+                raise GrowmlError(
+                    f"Plugin '{name}' does nothing unless another decides {subject}. "
+                    f"Add {plugin.needs[subject]}."
+                )
         self.settings = {
             f"{name}.{field}": setting
             for name, plugin in self.plugins.items()
@@ -74,10 +81,18 @@ class Strategy:
         self, given: Mapping[str, float], recipe: str, planned_epochs: float
     ) -> dict[str, float]:
         """A value for every setting: the given one, or else its default."""
+        epochs = self.learner_epochs(given, recipe, planned_epochs)
         return {
-            key: given.get(key, setting.resolve(setting.values(recipe).default, planned_epochs))
+            key: given.get(key, setting.resolve(setting.values(recipe).default, epochs))
             for key, setting in self.settings.items()
         }
+
+    def learner_epochs(self, given: Mapping[str, float], recipe: str, epochs: float) -> float:
+        """The epochs that a setting given as `OfBudget` is a share of."""
+        for key, setting in self.settings.items():
+            if setting.divides:
+                epochs /= given.get(key, setting.resolve(setting.values(recipe).default, epochs))
+        return epochs
 
     def instantiate(self, values: Mapping[str, float]) -> dict[str, Plugin]:
         return {

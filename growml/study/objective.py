@@ -31,12 +31,13 @@ class Objective:
 
     def search_space(self, strategy: Strategy) -> dict[str, BaseDistribution]:
         space: dict[str, BaseDistribution] = {}
+        epochs = strategy.learner_epochs(self.pinned, self.task.recipe.name, self.planned_epochs)
         for key, setting in strategy.settings.items():
             values = setting.values(self.task.recipe.name)
             if values.search and key not in self.pinned:
                 # Taking in the default lets the first trial use it at any budget.
                 ends = (*values.search, values.default)
-                low, *_, high = sorted(setting.resolve(end, self.planned_epochs) for end in ends)
+                low, *_, high = sorted(setting.resolve(end, epochs) for end in ends)
                 space[key] = (
                     IntDistribution(int(low), int(high), log=setting.log)
                     if setting.whole

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from growml.data.augment import Subgrid
 from growml.data.dataset import Dataset
+from growml.device import mixed_precision
 from growml.model.ensemble import Member, score
 from growml.networks.architecture import Architecture, Proposal
 from growml.networks.growth import Slots
@@ -36,6 +37,8 @@ class Learner:
     batch_size: int
     # The progress at which the recipe ends growth.
     grows_until: float
+    # About how many epochs its weights will be trained for, by it and by those that follow.
+    planned_epochs: float
     slots: Slots = field(default_factory=Slots)
     # Oldest first. During `propose_growth` the last one is the check in hand.
     checks: list[Check] = field(default_factory=list)
@@ -46,6 +49,8 @@ class Learner:
     pace: float = 0.0
     growing: bool = True
     finished: bool = False
+    # Whether its images are mirrored. None until it knows enough to tell if that would harm.
+    mirrors: bool | None = None
     # For each training image, the probability of its class when it was last in a batch.
     confidence: Tensor = field(init=False)
 
@@ -58,6 +63,11 @@ class Learner:
 
     def scores(self, pixels: Tensor) -> Tensor:
         """The network's outputs for uint8 images, without augmentation."""
+        with mixed_precision(self.confidence.device):
+            return self.exact_scores(pixels).float()
+
+    def exact_scores(self, pixels: Tensor) -> Tensor:
+        """As `scores`, but in the saved model's precision, which can take twice as long."""
         return score(Member(self.network, self.subgrid), pixels)
 
     def validation_accuracy(self) -> float:
@@ -78,12 +88,14 @@ class LearnerPlan:
 
     # Counting this one. It gets an equal part of the time and the parameters that are left.
     learners_left: int = 1
+    # Its share of the time that is left, if not an equal one.
+    share: float | None = None
     # Where its weights come from: the seed, the last learner less its head, or all of that.
     start: Literal["seed", "features", "last"] = "seed"
     # Whether later learners carry on from this one, so that their time also trains its size.
     handed_on: bool = False
-    # Scales the recipe's learning rate.
-    pace: float = 1.0
+    # The part of the learning rate's schedule that it runs through, from 0 to 1.
+    schedule: tuple[float, float] = (0.0, 1.0)
     loss: Loss | None = None
     # Each training image's chance, from 0 to 1, of being used in a pass over the data.
     keep_chance: Tensor | None = None

@@ -9,7 +9,7 @@ from growml.training.learner import Learner
 SGD_RATE = 0.01
 SGD_MOMENTUM = 0.9
 
-MUON_RATE = 0.18
+MUON_RATE = 0.14
 MUON_MOMENTUM = 0.6
 NORM_RATE = 0.02
 HEAD_RATE = 0.5

@@ -4,9 +4,12 @@ import math
 from abc import ABC, abstractmethod
 from typing import ClassVar, Literal
 
+import torch.nn.functional as F
+from torch import Tensor
+
 from growml.errors import unknown
 from growml.training import optimisers
-from growml.training.learner import Learner
+from growml.training.learner import Learner, LearnerPlan, Loss
 
 RecipeName = Literal["fast", "paper"]
 
@@ -19,17 +22,30 @@ class Recipe(ABC):
     label_smoothing: ClassVar[float]
     # The share of a learner's budget in which it may grow.
     growth_window: ClassVar[float]
-    # Whether growth keeps the function, rounds widths and stops at what the time can train.
+    # Whether growth starts coarse, keeps the function, rounds widths and stops at what the time
+    # can train.
     tuned_growth: ClassVar[bool]
+    # The progress from which passes leave out images that are already learned.
+    skips_from: ClassVar[float]
+    # Whether a learner that does not help on validation is left out of the ensemble.
+    drops_learners: ClassVar[bool]
+
+    def loss(self, plan: LearnerPlan, labels: Tensor) -> Loss:
+        def log_loss(scores: Tensor, index: Tensor) -> Tensor:
+            return F.cross_entropy(scores, labels[index], label_smoothing=self.label_smoothing)
+
+        return plan.loss or log_loss
 
     @abstractmethod
     def batch_size(self, planned_images: float) -> int: ...
 
     @abstractmethod
-    def pace(self, learner: Learner, growth_ended: tuple[float, float] | None) -> float:
+    def pace(
+        self, progress: float, epochs: float, growth_ended: tuple[float, float] | None
+    ) -> float:
         """The learning rate as a share of its peak, or 0 once training is complete.
 
-        `growth_ended` holds the learner's progress and epochs when it stopped growing.
+        `growth_ended` holds the progress and the epochs at which the learner stopped growing.
         """
 
     @abstractmethod
@@ -43,6 +59,8 @@ class FastRecipe(Recipe):
     label_smoothing = 0.2
     growth_window = 0.35
     tuned_growth = True
+    skips_from = 0.3
+    drops_learners = True
 
     FEWEST_STEPS = 400
     DECAY_POWER = 1.5
@@ -50,9 +68,11 @@ class FastRecipe(Recipe):
     def batch_size(self, planned_images: float) -> int:
         return 1 << min(max(round(math.log2(planned_images / self.FEWEST_STEPS)), 5), 8)
 
-    def pace(self, learner: Learner, growth_ended: tuple[float, float] | None) -> float:
-        warm_up = min(1.0, 0.1 + 30 * learner.progress)
-        return warm_up * math.pow(1 - learner.progress, self.DECAY_POWER)
+    def pace(
+        self, progress: float, epochs: float, growth_ended: tuple[float, float] | None
+    ) -> float:
+        warm_up = min(1.0, 0.1 + 30 * progress)
+        return warm_up * math.pow(1 - progress, self.DECAY_POWER)
 
     def update(self, learner: Learner) -> None:
         optimisers.muon(learner)
@@ -65,16 +85,20 @@ class PaperRecipe(Recipe):
     label_smoothing = 0.0
     growth_window = 2 / 3
     tuned_growth = False
+    skips_from = math.inf
+    drops_learners = False
 
     def batch_size(self, planned_images: float) -> int:
         return 128
 
-    def pace(self, learner: Learner, growth_ended: tuple[float, float] | None) -> float:
+    def pace(
+        self, progress: float, epochs: float, growth_ended: tuple[float, float] | None
+    ) -> float:
         """After growth, 70 epochs at a tenth and 30 at a hundredth, or less in that proportion."""
         if growth_ended is None:
             return 1.0
-        progress, epochs = growth_ended
-        done = max((learner.progress - progress) / (1 - progress), (learner.epochs - epochs) / 100)
+        progress_then, epochs_then = growth_ended
+        done = max((progress - progress_then) / (1 - progress_then), (epochs - epochs_then) / 100)
         return 0.1 if done < 0.7 else 0.01 if done < 1 else 0.0
 
     def update(self, learner: Learner) -> None:

@@ -5,16 +5,15 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from growml.budget import Budget, Clock
-from growml.data.augment import augmented, to_inputs
+from growml.data.augment import augmented
 from growml.device import mixed_precision
 from growml.errors import GrowmlError
 from growml.networks.architecture import Architecture, Proposal
 from growml.networks.growth import grow
-from growml.training.batches import batch_indices, mirroring_is_harmless
+from growml.training.batches import Batches, mirroring_is_harmless
 from growml.training.learner import Check, Learner, LearnerPlan, UpdateRule
 from growml.training.limits import affordable_part, width_step
 from growml.training.recipes import Recipe
@@ -29,20 +28,24 @@ class Trainer:
     def __init__(self, learner: Learner, recipe: Recipe, plan: LearnerPlan, left: Budget) -> None:
         """`left` is the budget for this learner and all those after it."""
         self.learner = learner
-        self.clock = Clock(left.part(plan.learners_left), len(learner.data.validation))
+        self.clock = Clock(left.part(plan.learners_left, plan.share), len(learner.data.validation))
         self.update: UpdateRule = recipe.update
-        self.mirror: bool | None = None
         self.ending = "epoch budget" if left.deadline is None else "time budget"
-        self.learners_left = plan.learners_left
+        self._left = left
         self._recipe = recipe
         self._plan = plan
         self._horizon = (left if plan.handed_on else self.clock.budget).deadline
         self._growth_ended: tuple[float, float] | None = None
-        self._batches = batch_indices(learner, plan.keep_chance)
-        self._mirror_next = torch.rand_like(learner.confidence) < 0.5
+        self._loss = recipe.loss(plan, learner.data.train.labels)
+        self._batches = Batches(learner, plan.keep_chance, recipe.skips_from)
         self._right = learner.confidence.new_zeros(())
         self._steps_since_check = 0
         self.batch_accuracy = learner.confidence.new_zeros(())
+
+    @property
+    def done(self) -> float:
+        """The share of the whole run's budget that is spent."""
+        return 1 - self._left.share + self.learner.progress * self.clock.budget.share
 
     def steps(self) -> Iterator[None]:
         """Trains one batch for each item, until the schedule ends."""
@@ -51,28 +54,24 @@ class Trainer:
             learner.progress = progress
             if progress >= learner.grows_until:
                 self.end_growth()
-            learner.pace = self._plan.pace * self._recipe.pace(learner, self._growth_ended)
+                self._refine()
+            learner.pace = self._recipe.pace(self._scheduled, learner.epochs, self._growth_ended)
             if learner.pace == 0:
                 self.ending = "schedule complete"
                 break
-            if self.mirror is None and progress >= MIRROR_TEST_AT and learner.epochs >= 1:
-                self.mirror = mirroring_is_harmless(learner)
+            if learner.mirrors is None and progress >= MIRROR_TEST_AT and learner.epochs >= 1:
+                learner.mirrors = mirroring_is_harmless(learner)
             self.step()
             yield
 
     def step(self) -> None:
         learner, train = self.learner, self.learner.data.train
         self.clock.start_step()
-        index = next(self._batches)
-        # Each image is mirrored every other time, which shows more variety than chance does.
-        mirrored = self._mirror_next[index]
-        self._mirror_next[index] = ~mirrored
-        inputs = augmented(
-            train.pixels, index, learner.subgrid, self._recipe.shift, mirrored & bool(self.mirror)
-        )
+        index, mirrored = self._batches.draw()
+        inputs = augmented(train.pixels, index, learner.subgrid, self._recipe.shift, mirrored)
         with mixed_precision(inputs.device):
             scores = learner.network(inputs).float()
-        self._loss(scores, index).backward()  # type: ignore[no-untyped-call]
+        self._loss(scores, index).backward()
         with torch.no_grad():
             self.update(learner)
             self._record(scores, index)
@@ -100,8 +99,7 @@ class Trainer:
         if (part := affordable_part(before, proposal, step, self._fits)) is None:
             return None
         train = learner.data.train
-        sample = train.pixels[:: len(train) // 256 + 1]
-        inputs = learner.subgrid.cut(to_inputs(sample)) if tuned else None
+        inputs = learner.subgrid.cut(train[:: len(train) // 256 + 1].inputs()) if tuned else None
         learner.network, learner.slots = grow(learner.network, learner.slots, part, inputs)
         learner.checks[-1] = replace(learner.checks[-1], growth=(*learner.checks[-1].growth, part))
         self.clock.slow_down(learner.architecture.work / before.work)
@@ -110,7 +108,7 @@ class Trainer:
     def end_growth(self) -> None:
         if self.learner.growing:
             self.learner.growing = False
-            self._growth_ended = (self.learner.progress, self.learner.epochs)
+            self._growth_ended = (self._scheduled, self.learner.epochs)
 
     def finish(self) -> None:
         self._refuse_divergence()
@@ -119,18 +117,29 @@ class Trainer:
         self.learner.slots.tensors.clear()
         self.learner.finished = True
 
+    def budget_left(self) -> Budget:
+        """For the learners after this one."""
+        clock = self.clock
+        return self._left.less(clock.images, self.learner.architecture.params, clock.budget.share)
+
+    @property
+    def _scheduled(self) -> float:
+        """The progress through the learning rate's schedule."""
+        start, end = self._plan.schedule
+        return start + (end - start) * self.learner.progress
+
     def _fits(self, architecture: Architecture) -> bool:
         if architecture.params > (self.clock.budget.max_params or math.inf):
             return False
-        slowdown = architecture.work / self.learner.architecture.work
+        slowdown = architecture.refined.work / self.learner.architecture.work
         horizon = self._horizon if self._recipe.tuned_growth else None
         return self.clock.can_train(architecture.params, slowdown, horizon)
 
-    def _loss(self, scores: Tensor, index: Tensor) -> Tensor:
-        if self._plan.loss:
-            return self._plan.loss(scores, index)
-        labels = self.learner.data.train.labels[index]
-        return F.cross_entropy(scores, labels, label_smoothing=self._recipe.label_smoothing)
+    def _refine(self) -> None:
+        """The weights stay as they are, and BatchNorm's statistics follow within a few steps."""
+        if (coarse := self.learner.architecture).coarse:
+            self.learner.network.architecture = coarse.refined
+            self.clock.slow_down(coarse.refined.work / coarse.work)
 
     def _record(self, scores: Tensor, index: Tensor) -> None:
         labels = self.learner.data.train.labels[index]

@@ -7,7 +7,6 @@ from dataclasses import field
 import torch
 
 from growml import (
-    Architecture,
     Deepen,
     Learner,
     Plugin,
@@ -18,6 +17,7 @@ from growml import (
     hookimpl,
     setting,
 )
+from growml_plugins.costs import added_cost
 
 PROBE_IMAGES = 512
 # In the fast recipe a block must gain ε for each such rise in the network's cost.
@@ -33,8 +33,8 @@ class GTLayers(Plugin):
 
     epsilon: float = setting(
         "The least that a new block must gain, in points of training accuracy.",
-        0.5,
-        search=(0.03, 3),
+        1.5,
+        search=(0.1, 5),
         paper=Values(0.3, (0.05, 2)),
         log=True,
     )
@@ -96,17 +96,6 @@ def _is_removable(learner: Learner, stage: int) -> bool:
     return block[-1].width == learner.architecture[block[0].source].width
 
 
-def added_cost(state: State, before: Architecture, after: Architecture) -> float:
-    """The growth in parameters and arithmetic, as a mean of their logarithms.
-
-    Parameters weigh more the sooner their budget, rather than the time, will end growth.
-    """
-    images = state.planned_epochs * len(state.data.train)
-    weight = max(1.0, math.sqrt(images / (state.max_params or math.inf)))
-    params, work = math.log(after.params / before.params), math.log(after.work / before.work)
-    return (weight * params + work) / (weight + 1)
-
-
 @torch.no_grad()
 def contribution(learner: Learner, stage: int) -> float:
     """The points of training accuracy that would be lost without the stage's last block.
@@ -116,7 +105,7 @@ def contribution(learner: Learner, stage: int) -> float:
     """
     train = learner.data.train
     probe = train[:: len(train) // PROBE_IMAGES + 1]
-    images = learner.subgrid.cut(probe.pixels.permute(0, 3, 1, 2) / 255)
+    images = learner.subgrid.cut(probe.inputs())
     # On the probe's own statistics, so that later layers adjust to the missing block.
     network = copy.deepcopy(learner.network).train()
     block = [layer.name for layer in learner.architecture.last_block(stage)]

@@ -4,6 +4,7 @@ A filter is one row of a tensor, so in a vector each element is a filter.
 """
 
 from torch import Tensor
+from torch.linalg import vector_norm
 
 MOMENTUM = 0.9
 
@@ -12,7 +13,7 @@ def filter_norms(tensor: Tensor) -> Tensor:
     """Shaped to broadcast against `tensor`."""
     if tensor.ndim == 1:
         return tensor.abs()
-    norms: Tensor = tensor.norm(dim=tuple(range(1, tensor.ndim)), keepdim=True)
+    norms: Tensor = vector_norm(tensor, dim=tuple(range(1, tensor.ndim)), keepdim=True)
     return norms
 
 

@@ -20,14 +20,15 @@ from growml import (
     setting,
 )
 from growml_plugins import lbi
+from growml_plugins.costs import added_cost
 
 # A run of this many images selects the filters whose need exceeds 1 / (NEED_SCALE * nu).
 REFERENCE_IMAGES = 300_000
-NEED_SCALE = 20
+NEED_SCALE = 40
 # Z and the need forget this many times over between two checks.
 FORGETTING = 3
 # A check widens only layers where a filter gains at least this share of the most.
-RIVALRY = 0.4
+RIVALRY = 0.5
 
 
 class SplitLBI(Plugin):
@@ -58,7 +59,7 @@ class SplitLBI(Plugin):
         log=True,
     )
     step: float = setting(
-        "A layer grows by this share of its width.", 0.5, paper=Values(1.0), limits=(0.01, 16)
+        "A layer grows by this share of its width.", 0.33, paper=Values(1.0), limits=(0.01, 16)
     )
     alpha: float = setting("The paper recipe's learning rate.", 0.01, limits=(1e-9, 10))
     kappa: float = setting("The paper recipe's damping factor.", 1.0, limits=(1e-3, 1e3))
@@ -72,7 +73,7 @@ class SplitLBI(Plugin):
         if state.recipe == "paper":
             return self._update_weights
         # A longer run follows the path further, to filters that matter less.
-        images = state.planned_epochs * len(state.data.train)
+        images = state.learner.planned_epochs * len(state.data.train)
         nu = self.nu * NEED_SCALE * math.sqrt(images / REFERENCE_IMAGES)
         return partial(self._update_gates, nu, default)
 
@@ -80,21 +81,22 @@ class SplitLBI(Plugin):
     def propose_growth(self, state: State) -> list[Widen]:
         learner = state.learner
         coupled = "weight" if state.recipe == "paper" else "norm.weight"
-        starved = {
+        steps = {
             Widen(group[0].name, math.ceil(group[0].width * (1 + self.step))): group
             for group in learner.architecture.groups
-            if lbi.support(_slot(learner, group, coupled, "gamma")).float().mean() > self.tau
-        }  # Eq. 5
-        if state.recipe == "paper":
-            return list(starved)
-        # The budget rarely covers every starved layer. If a layer's loss falls as its total need
-        # over its width, one more filter gains this much.
-        worth = {
-            widen: float(_slot(learner, group, coupled, "need").sum()) / group[0].width ** 2
-            for widen, group in starved.items()
         }
-        ranked = sorted(worth, key=worth.__getitem__, reverse=True)
-        return [widen for widen in ranked if worth[widen] >= RIVALRY * worth[ranked[0]]]
+        starved = [
+            widen
+            for widen, group in steps.items()
+            if lbi.support(_slot(learner, group, coupled, "gamma").flatten()).float().mean()
+            > self.tau
+        ]  # Eq. 5
+        if state.recipe == "paper" or not starved:
+            return starved
+        # The budget rarely covers every starved layer, so they compete on gain for cost.
+        worth = {widen: _worth(state, group, widen) for widen, group in steps.items()}
+        rivals = [widen for widen in starved if worth[widen] >= RIVALRY * max(worth.values())]
+        return sorted(rivals, key=worth.__getitem__, reverse=True)
 
     def _update_weights(self, learner: Learner) -> None:
         alpha = self.alpha * learner.pace
@@ -111,7 +113,7 @@ class SplitLBI(Plugin):
 
     def _update_gates(self, nu: float, train: UpdateRule, learner: Learner) -> None:
         """Runs beside the recipe's optimiser, and leaves the weights to it."""
-        if learner.growing:
+        if learner.growing and learner.architecture.groups:
             epochs = learner.batch_size / len(learner.data.train)
             clock = min(FORGETTING * epochs / self.J, 0.5)
             for name, norm in learner.network.named_modules():
@@ -136,7 +138,17 @@ def filter_need(scale: Tensor, shift: Tensor, batch_size: int) -> Tensor:
     return batch_size * (scale * scale.grad + shift * shift.grad).square()
 
 
+def _worth(state: State, group: Sequence[Layer], widen: Widen) -> float:
+    """The mean need of the group's channels, for the cost of each relative step in its width."""
+    # Layers tied by a skip connection share their channels, so their gates' gradients add.
+    need = _slot(state.learner, group, "norm.weight", "need").sqrt().sum(0).square().mean()
+    now = state.learner.architecture
+    cost = added_cost(state, now, now.grown(widen)) / math.log(widen.width / group[0].width)
+    # The wider a layer is, the more a new filter repeats those that it has.
+    return float(need) / math.sqrt(group[0].width) / cost
+
+
 def _slot(learner: Learner, group: Sequence[Layer], parameter: str, slot: str) -> Tensor:
-    """One value for each filter of the group's layers."""
+    """A row for each of the group's layers, with a value for each filter."""
     names = [f"units.{layer.name}.{parameter}" for layer in group]
-    return torch.cat([lbi.filter_norms(learner.slots.tensors[n, slot]).flatten() for n in names])
+    return torch.stack([lbi.filter_norms(learner.slots.tensors[n, slot]).flatten() for n in names])

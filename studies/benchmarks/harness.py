@@ -1,0 +1,87 @@
+"""What the benchmarks share: running commands, and a results file that grows row by row.
+
+A benchmark skips the rows that its file already has. Delete the file to measure afresh.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import pandas as pd
+
+PROJECT = Path(__file__).resolve().parents[2]
+GROWML = str(Path(sys.executable).with_name("growml"))
+
+
+def arguments(description):
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("shared", type=Path, help="holds yardstick.py, data/cifar10, data/trashnet")
+    parser.add_argument("--results", type=Path, default=PROJECT / "studies/results")
+    parser.add_argument("--runs", type=int, default=-1, help="stop after this many new rows")
+    parsed = parser.parse_args()
+    parsed.shared = parsed.shared.resolve()
+    return parsed
+
+
+def measured(*command, cwd=None):
+    """A command's standard output, its wall seconds and its peak memory in MB."""
+    started = time.monotonic()
+    with tempfile.TemporaryFile("w+") as errors:
+        process = subprocess.Popen(
+            list(map(str, command)), stdout=subprocess.PIPE, stderr=errors, text=True, cwd=cwd
+        )
+        output = process.stdout.read()
+        _, status, usage = os.wait4(process.pid, 0)
+        if status:
+            errors.seek(0)
+            sys.exit(f"{command} failed:\n{errors.read()}")
+    return output, round(time.monotonic() - started, 2), usage.ru_maxrss // 1024
+
+
+def fit_and_test(data, *options):
+    """Runs `growml fit`, and then scores the model once on the test split."""
+    with tempfile.TemporaryDirectory() as model:
+        output, seconds, memory = measured(GROWML, "fit", data, *options, "--out", model, "--json")
+        fitted = json.loads(output)
+        tested = json.loads(measured(GROWML, "evaluate", model, data, "--json")[0])
+    return {
+        "accuracy": tested["accuracy"],
+        "val_accuracy": fitted["val_accuracy"],
+        "params": fitted["params"],
+        "epochs": round(fitted["epochs"], 2),
+        "seconds": seconds,
+        "memory_mb": memory,
+        "widths": [member["widths"] for member in fitted["members"]],
+        "learners": fitted["learners"],
+    }
+
+
+class Results:
+    def __init__(self, options, name):
+        self._file = options.results / f"{name}.jsonl"
+        self._runs_left = options.runs
+        lines = self._file.read_text().splitlines() if self._file.exists() else []
+        self.rows = [json.loads(line) for line in lines]
+
+    def row(self, key, measure, *arguments):
+        """The row with this key, which `measure(*arguments)` fills in if it is not there yet."""
+        for row in self.rows:
+            if key.items() <= row.items():
+                return row
+        if self._runs_left == 0:
+            sys.exit(3)
+        self._runs_left -= 1
+        self.rows.append(key | measure(*arguments))
+        with self._file.open("a") as file:
+            print(json.dumps(self.rows[-1]), file=file)
+        return self.rows[-1]
+
+    def show(self, by, columns):
+        """Prints the mean and the standard deviation over seeds."""
+        table = pd.DataFrame(self.rows).groupby(by, sort=False)[columns].agg(["mean", "std"])
+        print(table.round(4).to_string())
