@@ -3,6 +3,7 @@ from .data.augment import Subgrid as Subgrid
 from .errors import GrowmlError as GrowmlError
 from .fitting import fit as fit
 from .hookspecs import hookimpl as hookimpl
+from .interrupts import Interrupted as Interrupted
 from .model.model import Evaluation as Evaluation
 from .model.model import Model as Model
 from .model.model import Prediction as Prediction
@@ -21,10 +22,18 @@ from .plugin.strategy import PluginInfo as PluginInfo
 from .plugin.strategy import list_plugins as list_plugins
 from .state import State as State
 from .state import Stop as Stop
+from .study.artifacts import export_best as export_best
+from .study.comparison import Comparison as Comparison
+from .study.comparison import compare_studies as compare_studies
+from .study.dashboard import dashboard_server as dashboard_server
 from .study.results import StudyResult as StudyResult
+from .study.results import StudySummary as StudySummary
 from .study.results import TrialResult as TrialResult
+from .study.results import list_studies as list_studies
 from .study.results import load_study as load_study
 from .study.search import create_study as create_study
+from .study.search import resume_study as resume_study
+from .study.storage import delete_study as delete_study
 from .training.learner import Check as Check
 from .training.learner import Learner as Learner
 from .training.learner import LearnerPlan as LearnerPlan

@@ -18,7 +18,7 @@ FEWEST_IMAGES_PER_PARAM = 0.15
 # whose steps are mostly overhead.
 GROWN_EFFICIENCY = 5
 # Saving the result and shutting the interpreter down.
-CLOSING_SECONDS = 0.4
+CLOSING_SECONDS = 0.7
 
 
 @dataclass(frozen=True)
@@ -51,10 +51,9 @@ class Budget:
     # How much of the whole run this is.
     share: float = 1.0
 
-    def part(self, parts: int, share: float | None = None) -> "Budget":
+    def part(self, parts: int, share: float | None, now: float) -> "Budget":
         """The first of so many parts. It has an equal share of the training, if none is given."""
         share = 1 / parts if share is None or parts == 1 else share
-        now = time.monotonic()
         return Budget(
             None if self.deadline is None else now + (self.deadline - now) * share,
             None if self.images is None else self.images * share,
@@ -86,11 +85,11 @@ def expected_images(
 class Clock:
     """Turns a learner's steps into progress from 0 to 1, keeping back the time to validate it."""
 
-    def __init__(self, budget: Budget, validation_images: int) -> None:
+    def __init__(self, budget: Budget, validation_images: int, started: float) -> None:
         self.budget = budget
         self.images = 0
         self._validation_images = validation_images
-        self._started = self._step_started = time.monotonic()
+        self.started = self._step_started = started
         self._recent: deque[float] = deque(maxlen=15)
         self.seconds_per_image = 0.0
 
@@ -113,8 +112,8 @@ class Clock:
             return self.images / max(self.budget.images, 1)
         assert self.budget.deadline is not None
         validating = FORWARD_SHARE * self._validation_images * self.seconds_per_image
-        available = self.budget.deadline - validating - self._started
-        return (time.monotonic() - self._started) / available if available > 0 else 1.0
+        available = self.budget.deadline - validating - self.started
+        return (time.monotonic() - self.started) / available if available > 0 else 1.0
 
     def can_train(self, params: int, slowdown: float, deadline: float | None) -> bool:
         """Whether the time until `deadline` shows a slower network enough images for its size."""

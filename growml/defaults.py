@@ -4,4 +4,5 @@ DEFAULT_PLUGINS = "splitlbi,gtlayers"
 DEFAULT_TIME = "2m"
 DEFAULT_TRIALS = 10
 DEFAULT_TRIAL_SECONDS = 9.0
+CHECKPOINT = "checkpoint.pt"
 STUDIES_FOLDER = "growml-studies"

@@ -30,8 +30,8 @@ def has_fast_bf16(device: torch.device) -> bool:
     return device.type == "cpu" and bool(torch.cpu._is_avx512_bf16_supported())
 
 
-def mixed_precision(device: torch.device) -> torch.autocast:
-    fast = has_fast_bf16(device)
+def mixed_precision(device: torch.device, allowed: bool = True) -> torch.autocast:
+    fast = allowed and has_fast_bf16(device)
     return torch.autocast(device.type if fast else "cpu", torch.bfloat16, enabled=fast)
 
 

@@ -1,57 +1,71 @@
 """The one loop. A single network is an ensemble of one, so growth and boosting compose."""
 
-from collections.abc import Mapping
+from collections.abc import Callable
 
 from growml.budget import Budget
 from growml.plugin.hooks import Hooks
-from growml.plugin.settings import Plugin
 from growml.state import State
 from growml.task import Task
 from growml.training.learner import accuracy
 from growml.training.trainer import Trainer
 from growml.watch import Watch
 
+INTERRUPTED = "interrupted"
+
 
 def run(
-    task: Task, state: State, plugins: Mapping[str, Plugin], budget: Budget, watch: Watch
+    task: Task,
+    state: State,
+    hooks: Hooks,
+    watch: Watch,
+    start: Budget | Trainer,
+    should_stop: Callable[[Trainer], bool],
 ) -> str:
-    """Trains the learners into `state`, and returns why it stopped."""
-    hooks = Hooks(plugins, state)
-    validation = state.data.validation
-    while True:
-        state.plan = hooks.plan_learner()
-        trainer = task.start_learner(state, hooks.select_features(), budget)
-        state.learners.append(trainer.learner)
-        watch.learner_started()
-        _train(trainer, hooks, watch)
+    """Trains the learners into `state`, and returns why it stopped.
 
-        state.validation_scores.append(trainer.learner.exact_scores(validation.pixels))
+    It starts from a budget, or goes on with a restored trainer. `should_stop` is asked after every
+    step, when the state is fit for a checkpoint.
+    """
+    while True:
+        trainer = start if isinstance(start, Trainer) else _begin(task, state, hooks, watch, start)
+        for _ in trainer.steps():
+            watch.step(trainer)
+            if trainer.start_check():
+                _check(trainer, hooks, watch)
+            if should_stop(trainer):
+                trainer.ending = INTERRUPTED
+                break
+        trainer.finish()
+
+        state.validation_scores.append(trainer.learner.exact_scores(state.data.validation.pixels))
         proposed = hooks.combine_learners()
         state.coefficients = _best_of(proposed, state) if task.recipe.drops_learners else proposed
         watch.learner_finished()
-        budget = trainer.budget_left()
 
-        if reason := hooks.stop_criterion("ensemble"):
-            return reason
-        if state.plan.learners_left == 1:
-            return trainer.ending
+        if trainer.ending == INTERRUPTED:
+            return INTERRUPTED
+        if (reason := hooks.stop_criterion("ensemble")) or state.plan.learners_left == 1:
+            return reason or trainer.ending
+        start = trainer.budget_left()
 
 
-def _train(trainer: Trainer, hooks: Hooks, watch: Watch) -> None:
-    trainer.update = hooks.update_rule(trainer.update)
-    interval = hooks.check_interval()
-    for _ in trainer.steps():
-        watch.step(trainer)
-        if not (trainer.learner.growing and trainer.start_check(interval)):
-            continue
-        if reason := hooks.stop_criterion("growth"):
-            watch.growth_stopped(reason)
-            trainer.end_growth()
-            continue
-        for proposal in hooks.propose_growth():
-            if applied := trainer.grow(proposal):
-                watch.grew(applied)
-    trainer.finish()
+def _begin(task: Task, state: State, hooks: Hooks, watch: Watch, left: Budget) -> Trainer:
+    state.plan = hooks.plan_learner()
+    trainer = task.start_learner(state, hooks.select_features(), left)
+    state.learners.append(trainer.learner)
+    hooks.equip(trainer)
+    watch.learner_started()
+    return trainer
+
+
+def _check(trainer: Trainer, hooks: Hooks, watch: Watch) -> None:
+    if reason := hooks.stop_criterion("growth"):
+        watch.growth_stopped(reason)
+        trainer.end_growth()
+        return
+    for proposal in hooks.propose_growth():
+        if applied := trainer.grow(proposal):
+            watch.grew(applied)
 
 
 def _best_of(proposed: list[float], state: State) -> list[float]:

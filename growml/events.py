@@ -55,10 +55,12 @@ class History:
 
 
 @dataclass(frozen=True)
-class TrialStarted:
+class StudyProgress:
+    # The share of this call's trials, or of its time, that is done.
+    done: float
+    # The trial that reported last, and its report.
     number: int
-    # None when only the study's time limits them.
-    trials: int | None
+    trial: Progress
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,7 @@ class TrialFinished:
     summary: str
 
 
-Event = Note | Progress | Grew | LearnerFinished | TrialStarted | TrialFinished
+Event = Note | Progress | Grew | LearnerFinished | StudyProgress | TrialFinished
 Report = Callable[[Event], None]
 
 

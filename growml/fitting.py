@@ -2,45 +2,45 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import asdict, replace
 from os import PathLike
 from pathlib import Path
-from random import Random
 from time import monotonic
+from typing import Any
 
-from growml import engine
-from growml.budget import Budget, Deadline
-from growml.data.sources import Source
-from growml.defaults import DEFAULT_PLUGINS, DEFAULT_TIME
-from growml.device import seeded
+from growml import checkpoint, files
+from growml.budget import Deadline
+from growml.data.sources import Source, lasting_name, stored_source
+from growml.defaults import CHECKPOINT, DEFAULT_PLUGINS, DEFAULT_TIME
+from growml.device import pick_device
+from growml.engine import INTERRUPTED
 from growml.errors import GrowmlError
-from growml.events import Report, ignore
-from growml.model.calibration import calibrating_scale
-from growml.model.ensemble import Ensemble, Member
+from growml.events import Note, Report, ignore
+from growml.interrupts import Interrupted, deferring_signals
+from growml.model.folder import DESCRIPTION, check_free, write_files
 from growml.model.model import Model
-from growml.model.record import RunRecord
-from growml.model.storage import check_free
 from growml.plugin.strategy import Strategy, parse_settings
-from growml.state import State
-from growml.task import Task, TaskOptions
-from growml.training.learner import accuracy
+from growml.run import Run, Supervision, train_model
+from growml.snapshot import Snapshot
+from growml.task import Task, TaskOptions, open_task
 from growml.units import parse_count, parse_seconds
-from growml.watch import Watch
 
 
 def fit(
     data: Source = None,
     *,
-    plugins: str | Sequence[str] = DEFAULT_PLUGINS,
+    plugins: str | Sequence[str] | None = None,
     arch: str | None = None,
-    recipe: str = "fast",
+    recipe: str | None = None,
     max_params: int | str | None = None,
     time: float | str | None = None,
     epochs: float | None = None,
     settings: Mapping[str, float | str] | None = None,
-    seed: int = 0,
+    seed: int | None = None,
     device: str = "auto",
     image_size: int | None = None,
     out: str | PathLike[str] | None = None,
+    resume: bool = False,
     report: Report = ignore,
     started: float | None = None,
 ) -> Model:
@@ -49,34 +49,43 @@ def fit(
     `data` is a folder of classes, Parquet files, a pair of uint8 images and their labels, or None
     for the bundled sample. Give `time` (two minutes by default) or `epochs`. The time covers the
     whole call, saving to `out` included, and counts from `started` on `time.monotonic()` if given.
-    The other arguments are the options of `growml fit`.
+    The other arguments are the options of `growml fit`, and None stands for their defaults.
+
+    Ctrl-C and SIGTERM raise `Interrupted`, with the model so far. That model and a checkpoint are
+    kept in `out`, from which `resume=True` goes on.
     """
     started = monotonic() if started is None else started
     check_length(time, epochs)
-    time = DEFAULT_TIME if time is None else time
-    deadline = None if epochs else Deadline(started, parse_seconds(time))
-    strategy = Strategy(plugins)
-    given = parse_settings(settings or {}, [strategy])
-    if out is not None:
-        check_free(Path(out))
-    options = TaskOptions(
-        data=data,
-        arch=arch,
-        recipe=recipe,
-        max_params=None if max_params is None else parse_count(max_params),
-        seed=seed,
-        device=device,
-        image_size=image_size,
-    )
-    task = Task(options, deadline, report)
-    if deadline:
-        deadline.require(task.shortest_run(), "read the images and train")
-    planned_epochs = epochs or task.planned_epochs(deadline.seconds_left if deadline else 0)
-    values = strategy.resolve(given, recipe, planned_epochs)
-    seconds = deadline.seconds_left if deadline else None
-    model = train_model(task, strategy, values, planned_epochs, seconds, report, started)
-    if out is not None:
-        model.save(out)
+    folder = None if out is None else Path(out)
+    asked = {
+        "plugins": None if plugins is None else Strategy(plugins).name,
+        "arch": arch,
+        "recipe": recipe,
+        "max_params": None if max_params is None else parse_count(max_params),
+        "time": None if time is None else parse_seconds(time),
+        "epochs": None if epochs is None else float(epochs),
+        "settings": {key: str(value) for key, value in settings.items()} if settings else None,
+        "seed": seed,
+        "image_size": image_size,
+    }
+    given = {name: value for name, value in asked.items() if value is not None}
+    if resume:
+        task, about, snapshot = _resumed(data, given, device, folder, report)
+    else:
+        (task, about), snapshot = _begun(data, given, device, folder, report, started), None
+
+    store = checkpoint.FileStore(folder / CHECKPOINT) if folder else None
+    checkpoints = checkpoint.Checkpoints(store, about, at_once=True) if store else None
+    with deferring_signals() as interrupted:
+        supervision = Supervision(report, interrupted, checkpoints, snapshot)
+        model = train_model(task, Run(**about["run"]), supervision, started)
+        if folder:
+            write_files(folder, model.files())
+    if model.run.stopped == INTERRUPTED:
+        kept = f" The model so far and a checkpoint are in {folder}." if folder else ""
+        raise Interrupted(f"Interrupted.{kept}", model)
+    if store:
+        files.remove(store.path)
     return model
 
 
@@ -87,43 +96,73 @@ def check_length(time: float | str | None, epochs: float | None) -> None:
         raise GrowmlError(f"The number of epochs must be above 0, not {epochs:g}.")
 
 
-def train_model(
-    task: Task,
-    strategy: Strategy,
-    settings: Mapping[str, float],
-    planned_epochs: float,
-    seconds: float | None,
+def _begun(
+    data: Source,
+    given: dict[str, Any],
+    device: str,
+    folder: Path | None,
     report: Report,
     started: float,
-) -> Model:
-    """One run of the engine, for `seconds` or else for exactly `planned_epochs`."""
-    data, options = task.data, task.options
-    if seconds is None:
-        budget = Budget(None, planned_epochs * len(data.train), options.max_params)
-    else:
-        budget = Budget(monotonic() + seconds, None, options.max_params)
-    state = State(task.recipe.name, data, options.max_params, planned_epochs, Random(options.seed))
-    watch = Watch(state, report)
-    with seeded(options.seed, task.device):
-        stopped = engine.run(task, state, strategy.instantiate(settings), budget, watch)
+) -> tuple[Task, dict[str, Any]]:
+    """The task of a new run, and what its checkpoints must say about it."""
+    request: dict[str, Any] = {"plugins": DEFAULT_PLUGINS, "recipe": "fast", "seed": 0} | given
+    if "epochs" not in request:
+        request.setdefault("time", parse_seconds(DEFAULT_TIME))
+    deadline = Deadline(started, request["time"]) if "time" in request else None
+    strategy = Strategy(request["plugins"])
+    pinned = parse_settings(request.get("settings", {}), [strategy])
+    if folder and (folder / CHECKPOINT).exists():
+        raise GrowmlError(f"{folder} holds an unfinished run. Add --resume, or choose another.")
+    if folder:
+        check_free(folder)
 
-    scores = state.ensemble_scores()
-    scale = calibrating_scale(scores, data.validation.labels)
-    members = [
-        Member(learner.network, learner.subgrid, scale * coefficient)
-        for learner, coefficient in zip(state.learners, state.coefficients, strict=True)
-        if coefficient
-    ]
-    record = RunRecord(
-        plugins=tuple(strategy.plugins),
-        recipe=task.recipe.name,
-        arch=task.arch,
-        settings=dict(settings),
-        seed=options.seed,
-        val_accuracy=accuracy(scores, data.validation.labels),
-        epochs=sum(learner.epochs for learner in state.learners),
-        seconds=monotonic() - started,
-        stopped=stopped,
-        history=watch.history,
+    task = open_task(data, _options(request, device), deadline, report)
+    if deadline:
+        deadline.require(task.shortest_run(), "read the images and train")
+    epochs = task.planned_epochs(deadline.seconds_left) if deadline else request["epochs"]
+    about = {"request": request, "data": lasting_name(data), "device": task.device.type}
+    about["fingerprint"] = task.data.fingerprint if folder else ""
+    values = strategy.resolve(pinned, task.recipe.name, epochs)
+    seconds = deadline.seconds_left if deadline else None
+    return task, about | {
+        "run": asdict(Run(strategy.name, values, request["seed"], epochs, seconds))
+    }
+
+
+def _resumed(
+    data: Source, given: dict[str, Any], device: str, folder: Path | None, report: Report
+) -> tuple[Task, dict[str, Any], Snapshot]:
+    if folder is None:
+        raise GrowmlError("To resume, name the unfinished run's folder with --out.")
+    found = checkpoint.read(checkpoint.FileStore(folder / CHECKPOINT), pick_device(device))
+    if found is None:
+        cause = (
+            "its run has finished" if (folder / DESCRIPTION).exists() else "it has no checkpoint"
+        )
+        raise GrowmlError(f"There is nothing to resume in {folder}: {cause}.")
+    about, snapshot = found
+    request = about["request"]
+    for name, value in given.items():
+        if value != request.get(name):
+            raise GrowmlError(
+                f"The run in {folder} has {name} {request.get(name)}, not {value}. "
+                "Leave that option out to resume it."
+            )
+    options = _options(request, device)
+    if pick_device(device).type != about["device"]:
+        options = replace(options, device=about["device"])
+    task = open_task(stored_source(data, about["data"]), options, None, report)
+    task.data.require(about["fingerprint"], f"the run in {folder}")
+    report(Note(f"Resuming after {snapshot['seconds']:.0f}s of training."))
+    return task, about, snapshot
+
+
+def _options(request: Mapping[str, Any], device: str) -> TaskOptions:
+    return TaskOptions(
+        arch=request.get("arch"),
+        recipe=request["recipe"],
+        max_params=request.get("max_params"),
+        seed=request["seed"],
+        device=device,
+        image_size=request.get("image_size"),
     )
-    return Model(Ensemble(members), data.classes, data.shape, record)

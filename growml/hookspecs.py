@@ -3,6 +3,9 @@
 A plugin implements any of them as a method marked `@growml.hookimpl`. Returning None passes.
 Plugins are called in the order they are listed. Hooks propose; only the engine changes a network
 and it enforces the budgets, so no answer can break them.
+
+A checkpoint holds each plugin's dataclass fields. On resuming, the engine restores them and asks
+`plan_learner`, `update_rule` and `check_interval` again, so those must give the same answer twice.
 """
 
 from collections.abc import Sequence

@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from random import Random
@@ -30,7 +31,6 @@ LARGEST_IMAGE_SIZE = 2048
 
 @dataclass(frozen=True, kw_only=True)
 class TaskOptions:
-    data: Source
     arch: str | None
     recipe: str
     max_params: int | None
@@ -40,32 +40,16 @@ class TaskOptions:
 
 
 class Task:
-    def __init__(self, options: TaskOptions, deadline: Deadline | None, report: Report) -> None:
-        """Checks all that it can before it decodes the images."""
-        if not 0 <= options.seed < 2**32:
-            raise GrowmlError(f"The seed must be from 0 to {2**32 - 1}, not {options.seed}.")
-        if options.image_size is not None and not 1 <= options.image_size <= LARGEST_IMAGE_SIZE:
-            raise GrowmlError(f"The image size must be from 1 to {LARGEST_IMAGE_SIZE} pixels.")
+    def __init__(self, options: TaskOptions, data: Dataset) -> None:
         self.options = options
         self.recipe = find_recipe(options.recipe)
         self.arch = options.arch or self.recipe.default_arch
         self.device = pick_device(options.device)
-        catalogue = Catalogue(options.data, options.image_size)
-        self._classes = len(catalogue.classes)
-        self._seed_architecture(catalogue.shape, options.max_params, learners=1)
-
+        self.data = data.to(self.device)
         keep_freed_memory()
-        report(Note(f"Reading {len(catalogue):,} images of {self._classes} classes."))
-        self.data = _load(catalogue, options.seed, deadline).to(self.device)
-        channels, height, width = self.data.shape
-        precision = "bfloat16" if has_fast_bf16(self.device) else "float32"
-        report(
-            Note(
-                f"Training on {len(self.data.train):,} and validating on "
-                f"{len(self.data.validation):,}, at {width}x{height}x{channels}, "
-                f"on {self.device} in {precision}."
-            )
-        )
+
+    def with_arch(self, arch: str | None) -> "Task":
+        return Task(replace(self.options, arch=arch), self.data)
 
     def planned_epochs(self, seconds: float) -> float:
         """About how many epochs a run of this length will train."""
@@ -94,7 +78,7 @@ class Task:
             learner.mirrors = state.learner.mirrors
         if state.learners and plan.start == "last":
             learner.confidence.copy_(state.learner.confidence)
-        return Trainer(learner, self.recipe, plan, left)
+        return Trainer(learner, self.recipe, plan, left, time.monotonic())
 
     def _first_network(self, state: State, subgrid: Subgrid, max_params: int | None) -> Network:
         plan, shape = state.plan, subgrid.shape(self.data.shape.channels)
@@ -103,20 +87,12 @@ class Task:
             network = last.carried_to(shape, classifier=last if plan.start == "last" else None)
             _check_fit(network.architecture, self.arch, max_params, plan.learners_left)
             return network
-        seed = self._seed_architecture(shape, max_params, plan.learners_left)
+        seed = _seed(self.arch, shape, len(self.data.classes), max_params, plan.learners_left)
         network = Network(replace(seed, coarse=self.recipe.tuned_growth)).to(self.device)
         pixels = self.data.train.pixels
         sample = pixels[:: pixels[..., 0].numel() // STATISTICS_PIXELS + 1]
         network.adapt_to(subgrid.cut(to_inputs(sample)))
         return network
-
-    def _seed_architecture(
-        self, shape: Shape, max_params: int | None, learners: int
-    ) -> Architecture:
-        share = None if max_params is None else max_params // learners
-        architecture = seed_architecture(self.arch, shape, self._classes, share)
-        _check_fit(architecture, self.arch, max_params, learners)
-        return architecture
 
     @cached_property
     def _seed_speed(self) -> tuple[int, float]:
@@ -129,6 +105,46 @@ class Task:
             for _ in range(5):
                 trainer.step()
         return trainer.learner.architecture.params, 1 / trainer.clock.seconds_per_image
+
+
+def open_task(
+    source: Source,
+    options: TaskOptions,
+    deadline: Deadline | None,
+    report: Report,
+    archs: Iterable[str | None] = (),
+) -> Task:
+    """Checks all that it can before it decodes the images. `archs` replace the options' own."""
+    if not 0 <= options.seed < 2**32:
+        raise GrowmlError(f"The seed must be from 0 to {2**32 - 1}, not {options.seed}.")
+    if options.image_size is not None and not 1 <= options.image_size <= LARGEST_IMAGE_SIZE:
+        raise GrowmlError(f"The image size must be from 1 to {LARGEST_IMAGE_SIZE} pixels.")
+    recipe, device = find_recipe(options.recipe), pick_device(options.device)
+    catalogue = Catalogue(source, options.image_size)
+    classes = len(catalogue.classes)
+    for arch in archs or [options.arch]:
+        _seed(arch or recipe.default_arch, catalogue.shape, classes, options.max_params, 1)
+
+    report(Note(f"Reading {len(catalogue):,} images of {classes} classes."))
+    data = _load(catalogue, options.seed, deadline)
+    channels, height, width = data.shape
+    precision = "bfloat16" if has_fast_bf16(device) else "float32"
+    report(
+        Note(
+            f"Training on {len(data.train):,} and validating on {len(data.validation):,}, "
+            f"at {width}x{height}x{channels}, on {device} in {precision}."
+        )
+    )
+    return Task(options, data)
+
+
+def _seed(
+    arch: str, shape: Shape, classes: int, max_params: int | None, learners: int
+) -> Architecture:
+    share = None if max_params is None else max_params // learners
+    architecture = seed_architecture(arch, shape, classes, share)
+    _check_fit(architecture, arch, max_params, learners)
+    return architecture
 
 
 def _check_fit(

@@ -1,6 +1,7 @@
 """Counts and durations as people write them: 500k, 1.2M, 90s, 1h30m."""
 
 import re
+from collections.abc import Sequence
 
 from growml.errors import GrowmlError
 
@@ -33,3 +34,8 @@ def format_count(count: int) -> str:
     if count >= 10**6:
         return f"{count / 10**6:.2f}M"
     return f"{count / 1000:.1f}k" if count >= 1000 else str(count)
+
+
+def format_widths(members: Sequence[Sequence[Sequence[int]]]) -> str:
+    """Bars separate the stages, and plus signs the members of an ensemble."""
+    return " + ".join(" | ".join(" ".join(map(str, s)) for s in stages) for stages in members)

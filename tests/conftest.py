@@ -84,3 +84,19 @@ def learner():
     network = Network(seed_architecture("shallow2", shape, 3)).double()
     data = Catalogue(shapes(12, 8, 8)).load(seed=0)
     return growml.Learner(network, growml.Subgrid.full(shape), data, 8, 1, 1, pace=1.0)
+
+
+@pytest.fixture
+def fake_clock(monkeypatch):
+    """Time passes only as networks compute, at a billion units of work a second."""
+    now = [0.0]
+    forward = Network.forward
+
+    def timed(network, images, *arguments):
+        share = 1 if network.training else 0.4
+        now[0] += share * len(images) * network.architecture.work / 1e9
+        return forward(network, images, *arguments)
+
+    monkeypatch.setattr(Network, "forward", timed)
+    for name in ("time.monotonic", "growml.fitting.monotonic"):
+        monkeypatch.setattr(name, lambda: now[0])

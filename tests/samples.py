@@ -2,6 +2,7 @@
 
 import io
 import json
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -9,6 +10,8 @@ import pyarrow.parquet as pq
 from PIL import Image
 
 SHAPES = ("bar", "box", "pole")
+# Files in each released format, which every later release must open.
+STORED = Path(__file__).parent / "stored"
 
 
 def shapes(count, height=12, width=12, channels=3, seed=0):

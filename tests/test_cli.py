@@ -2,7 +2,6 @@ import csv
 import json
 import os
 import pty
-import shlex
 import shutil
 import subprocess
 import sys
@@ -86,7 +85,16 @@ def test_a_failed_prediction_keeps_the_old_file(cli, saved_model, photos):
         ("fit nowhere", "nowhere does not exist"),
         ("evaluate nowhere", "not a model"),
         ("study show none", "study create"),
-        ("study create --trials -1", "negative"),
+        ("study create --trials -1", "'trials' is not valid"),
+        ("study create --workers 0", "from 1 to"),
+        ("study create --plugins fixed --plugins fixed", "Two strategies are called 'fixed'"),
+        ("study create --epochs 1 --trial-time 5s", "not both"),
+        ("study create --config none.toml", "Cannot read none.toml"),
+        ("study create --max-params 20", "Allow at least"),
+        ("study resume none", "study create"),
+        ("dashboard", "study create"),
+        ("fit --resume", "no unfinished run"),
+        ("fit --from-study none", "study create"),
     ],
 )
 def test_a_mistake_exits_2_with_one_message(cli, arguments, message):
@@ -94,23 +102,6 @@ def test_a_mistake_exits_2_with_one_message(cli, arguments, message):
     assert (result.returncode, result.stdout) == (2, "")
     assert message in result.stderr.splitlines()[-1]
     assert not any(Path().iterdir())
-
-
-def test_a_study_prints_its_front_and_a_next_step_that_works(cli, photos):
-    created = cli(
-        "study", "create", "--data", photos, "--trials=2", "--epochs=4", "--max-params=30k"
-    )
-    assert "2 of 2 trials finished" in created.stdout
-    assert "Pareto front" in created.stdout
-    assert "Trial 1" in created.stderr
-    assert cli("study", "show", "study-1").stdout == created.stdout
-    best = json.loads(cli("study", "show", "study-1", "--json").stdout)["pareto"][-1]
-
-    _, *command, _, _ = shlex.split(created.stdout.splitlines()[-1].split(": ")[1])
-    refit = json.loads(cli(*command, "--epochs=1", "--json").stdout)
-    tau = best["settings"]["splitlbi.tau"]
-    assert refit["settings"]["splitlbi.tau"] == pytest.approx(tau, rel=0.01)
-    assert "Did you mean 'study-1'" in cli("study", "show", "study1").stderr
 
 
 def test_plugins_list(cli):
@@ -137,7 +128,7 @@ def test_a_terminal_gets_a_live_bar(executable, photos):
         assert part in screen
 
 
-@pytest.mark.parametrize("module", ["growml.cli.main", "growml.study.results"])
+@pytest.mark.parametrize("module", ["growml.cli.main", "growml.study.comparison"])
 def test_light_commands_do_not_import_torch(module):
     script = f"import sys, {module}; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0

@@ -139,7 +139,12 @@ def test_torchvision_resnets_boost():
 
 def test_a_study_tunes_sigma_and_the_boosting_nu():
     study = growml.create_study(
-        plugins="splitlbi,subgrid,mcboost", data=DATA, trials=2, epochs=4, max_params="90k"
+        plugins="splitlbi,subgrid,mcboost",
+        data=DATA,
+        trials=2,
+        epochs=4,
+        max_params="90k",
+        workers=1,
     )
     assert [trial.state for trial in study.trials] == ["complete"] * 2
     assert {"subgrid.sigma", "mcboost.nu", "splitlbi.nu"} <= set(study.trials[1].tuned)

@@ -10,9 +10,7 @@ from PIL import Image
 import growml
 from growml import GrowmlError
 from growml.model.calibration import calibrating_scale
-from samples import SHAPES, shapes, write_folders
-
-STORED = Path(__file__).parent / "stored"
+from samples import SHAPES, STORED, shapes, write_folders
 
 
 def test_files_arrays_and_the_module_agree(saved_model, tmp_path):

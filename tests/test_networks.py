@@ -221,3 +221,16 @@ def test_whitening_gives_uncorrelated_responses_of_unit_variance():
     responses = F.conv2d(normalised, network.unit("stem").weight[:12])
     rows = responses.movedim(1, -1).reshape(-1, 12)
     torch.testing.assert_close(rows.T @ rows / len(rows), torch.eye(12), atol=2e-3, rtol=0)
+
+
+@pytest.mark.parametrize(
+    ("arch", "side", "risky"),
+    [
+        ("residual", 4, True),
+        ("residual", 5, False),
+        ("resnet18", 16, True),
+        ("resnet18", 17, False),
+    ],
+)
+def test_strides_over_one_pixel_are_foreseen(arch, side, risky):
+    assert seed_architecture(arch, Shape(3, side, 40), 3).strides_over_one_pixel == risky

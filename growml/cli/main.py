@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from growml.cli import models, plugins, studies
+from growml.cli import comparing, models, plugins, studies
 from growml.errors import GrowmlError
 
 app = typer.Typer(
@@ -15,6 +15,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.add_typer(models.app)
+app.command()(comparing.dashboard)
+studies.app.command()(comparing.compare)
 app.add_typer(studies.app, name="study")
 app.add_typer(plugins.app, name="plugins")
 

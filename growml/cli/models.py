@@ -8,15 +8,21 @@ from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from itertools import count
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any, cast
 
 from typer import Argument, Option, Typer
 
 import growml
+from growml import files
 from growml.cli import STARTED, options
-from growml.cli.output import format_widths, print_json, write_csv
-from growml.defaults import DEFAULT_PLUGINS, DEFAULT_TIME
-from growml.files import replacing
+from growml.cli.output import print_json
+from growml.defaults import CHECKPOINT, DEFAULT_PLUGINS, DEFAULT_TIME
+from growml.errors import GrowmlError
+from growml.interrupts import Interrupted
+from growml.units import format_widths
+
+if TYPE_CHECKING:
+    from growml.model.model import Model
 
 app = Typer()
 
@@ -27,9 +33,11 @@ ModelFolder = Annotated[Path, Argument(help="A folder that `fit` or a study wrot
 @app.command()
 def fit(
     data: Data = None,
-    plugins: Annotated[str, Option(metavar="A,B", help="The strategy.")] = DEFAULT_PLUGINS,
+    plugins: Annotated[
+        str | None, Option(metavar="A,B", help=f"The strategy. By default {DEFAULT_PLUGINS}.")
+    ] = None,
     arch: options.Arch = None,
-    recipe: options.Recipe = "fast",
+    recipe: options.Recipe = None,
     max_params: options.MaxParams = None,
     time: Annotated[
         str | None,
@@ -37,50 +45,46 @@ def fit(
     ] = None,
     epochs: options.Epochs = None,
     settings: options.Settings = None,
-    seed: options.Seed = 0,
+    seed: options.Seed = None,
     device: options.Device = "auto",
     image_size: options.ImageSize = None,
     out: Annotated[
         Path | None,
         Option(metavar="DIR", help="A new or empty folder. By default growml-model, numbered."),
     ] = None,
+    resume: Annotated[
+        bool, Option("--resume", help="Go on with the unfinished run in --out, or the latest one.")
+    ] = False,
+    from_study: Annotated[
+        str | None,
+        Option(metavar="NAME", help="Retrain the study's best settings within --max-params."),
+    ] = None,
+    storage: options.Storage = None,
     json: options.Json = False,
 ) -> None:
     """Grow and train a model, and save it."""
     from growml.cli.progress import showing_progress
 
-    with _model_folder(out) as folder, showing_progress() as report:
-        model = growml.fit(
-            data,
-            plugins=plugins,
-            arch=arch,
-            recipe=recipe,
-            max_params=max_params,
-            time=time,
-            epochs=epochs,
-            settings=options.parse_assignments(settings),
-            seed=seed,
-            device=device,
-            image_size=image_size,
-            out=folder,
-            report=report,
-            started=STARTED,
-        )
-    seconds = clock.monotonic() - STARTED
-    if json:
-        members = [{"widths": widths} for widths in model.widths]
-        outcome = {"params": model.params, "seconds": seconds, "members": members}
-        record = asdict(model.run)
-        learners = record.pop("history")["learners"]
-        print_json(record | outcome | {"learners": learners, "model": str(folder)})
-        return
-    print(
-        f"Validation accuracy {model.run.val_accuracy:.1%} with {model.params:,} parameters, "
-        f"in {seconds:.1f}s ({model.run.stopped})."
-    )
-    for widths in model.widths:
-        print(f"Widths: {format_widths(widths)}")
-    print(f"Saved to {folder}. Next: growml predict {shlex.quote(str(folder))} IMAGE...")
+    given: dict[str, Any] = {"data": data, "plugins": plugins, "arch": arch, "recipe": recipe}
+    given |= {"max_params": max_params, "time": time, "epochs": epochs, "seed": seed}
+    given |= {"image_size": image_size, "settings": options.parse_assignments(settings)}
+    if from_study:
+        given = _over(growml.load_study(from_study, storage).fit_options(max_params), given)
+    with _model_folder(out, resume) as folder:
+        try:
+            with showing_progress() as report:
+                model = growml.fit(
+                    **given,
+                    device=device,
+                    out=folder,
+                    resume=resume,
+                    report=report,
+                    started=STARTED,
+                )
+        except Interrupted as interruption:
+            _print_model(cast("Model", interruption.result), folder, json, "fit --resume --out {}")
+            raise
+    _print_model(model, folder, json, "predict {} IMAGE...")
 
 
 @app.command()
@@ -116,20 +120,44 @@ def predict(
     kept = list(streamed) if json else []
     rows = ((path, label, f"{confidence:.4f}") for path, label, confidence in kept or streamed)
     if out:
-        with (
-            replacing(out) as draft,
-            draft.open("w", encoding="utf-8", errors="surrogateescape", newline="") as file,
-        ):
-            write_csv(file, growml.Prediction._fields, rows)
+        files.write_csv(out, growml.Prediction._fields, rows)
     if json:
         print_json([prediction._asdict() for prediction in kept])
     elif not out:
-        write_csv(sys.stdout, growml.Prediction._fields, rows)
+        files.print_csv(sys.stdout, growml.Prediction._fields, rows)
+
+
+def _over(stored: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
+    """A study's options for `fit`, overridden by the user's."""
+    merged = stored | {name: value for name, value in given.items() if value is not None}
+    merged["settings"] = stored["settings"] | given["settings"]
+    return merged | ({"time": given["time"]} if given["epochs"] is not None else {})
+
+
+def _print_model(model: "Model", folder: Path, json: bool, next_command: str) -> None:
+    seconds = max(clock.monotonic() - STARTED, model.run.seconds)
+    if json:
+        record = asdict(model.run)
+        record |= {"params": model.params, "seconds": seconds, "model": str(folder)}
+        record["members"] = [{"widths": widths} for widths in model.widths]
+        record["learners"] = record.pop("history")["learners"]
+        print_json(record)
+        return
+    print(
+        f"Validation accuracy {model.run.val_accuracy:.1%} with {model.params:,} parameters, "
+        f"in {seconds:.1f}s ({model.run.stopped})."
+    )
+    print(f"Widths: {format_widths(model.widths)}")
+    print(f"Saved to {folder}. Next: growml {next_command.format(shlex.quote(str(folder)))}")
 
 
 @contextmanager
-def _model_folder(wanted: Path | None) -> Iterator[Path]:
+def _model_folder(wanted: Path | None, resume: bool) -> Iterator[Path]:
     """Claims a default name at the start, so that runs side by side get different ones."""
+    if resume and not wanted:
+        if not (found := list(Path().glob(f"growml-model*/{CHECKPOINT}"))):
+            raise GrowmlError("There is no unfinished run here. Name its folder with --out.")
+        wanted = max(found, key=lambda file: file.stat().st_mtime).parent
     if wanted:
         yield wanted
         return

@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+from pathlib import Path
 from typing import Annotated
 
 from typer import Option
@@ -30,15 +31,28 @@ Json = Annotated[bool, Option("--json", help="Print one JSON document.")]
 MaxParams = Annotated[
     str | None, Option(metavar="N", help="The most parameters of the saved model, such as 500k.")
 ]
-Recipe = Annotated[str, Option(metavar="NAME", help="fast, or paper for the methods as published.")]
-Seed = Annotated[int, Option(metavar="N", help="Seeds the validation split and the training.")]
+MovedData = Annotated[
+    Path | None, Option(metavar="PATH", help="Where the study's data is now, if it has moved.")
+]
+Recipe = Annotated[
+    str | None,
+    Option(metavar="NAME", help="fast (the default), or paper for the methods as published."),
+]
+Seed = Annotated[
+    int | None,
+    Option(metavar="N", help="Seeds the validation split and the training. By default 0."),
+]
 Settings = Annotated[
     list[str] | None,
     Option("--set", metavar="KEY=VALUE", help="Pin a setting, such as splitlbi.tau=0.4."),
 ]
 Storage = Annotated[
     str | None,
-    Option(metavar="URL", help="The database. By default growml-studies/studies.db."),
+    Option(
+        metavar="URL",
+        envvar="GROWML_STORAGE",
+        help="sqlite:///FILE or postgresql://HOST/DATABASE. By default growml-studies/studies.db.",
+    ),
 ]
 
 

@@ -15,11 +15,11 @@ app = Typer(help="See the installed strategies.", no_args_is_help=True)
 
 
 @app.command("list")
-def list_(recipe: options.Recipe = "fast", json: options.Json = False) -> None:
+def list_(recipe: options.Recipe = None, json: options.Json = False) -> None:
     """List each plugin with its hooks, its settings and the ranges that studies search."""
     from growml.training.recipes import find_recipe
 
-    name = find_recipe(recipe).name
+    name = find_recipe(recipe or "fast").name
     plugins: list[dict[str, Any]] = [
         {
             "name": info.name,

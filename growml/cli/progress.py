@@ -8,8 +8,7 @@ from rich import progress
 from rich.console import Console
 
 from growml import events
-from growml.cli.output import format_widths
-from growml.units import format_count
+from growml.units import format_count, format_widths
 
 SECONDS_BETWEEN_LOG_LINES = 10
 
@@ -39,41 +38,36 @@ class _Display:
         self._bar = bar
         self._task = bar.add_task("Starting", total=1)
         self._print = bar.console.print
-        self._trial: events.TrialStarted | None = None
-        self._started: float | None = None
+        # The moment of the first report, and how much was done by then.
+        self._first: tuple[float, float] | None = None
         self._logged = time.monotonic()
 
     def show(self, event: events.Event) -> None:
         match event:
             case events.Progress():
-                self._show_progress(event)
-            case events.TrialStarted():
-                self._trial, self._logged = event, time.monotonic()
+                self._show_progress(event.done, event, [])
+            case events.StudyProgress():
+                self._show_progress(event.done, event.trial, [f"trial {event.number}"])
             case events.TrialFinished():
                 self._print(f"Trial {event.number}: {event.summary}")
             case events.Note():
                 self._print(event.text)
-            case events.Grew() if self._trial is None:
+            case events.Grew():
                 self._print(
                     f"Epoch {event.epochs:.2f}: {event.change}; "
-                    f"{format_widths(event.widths)}; {format_count(event.params)} parameters"
+                    f"{format_widths([event.widths])}; {format_count(event.params)} parameters"
                 )
-            case events.LearnerFinished() if self._trial is None and event.learner:
+            case events.LearnerFinished() if event.learner:
                 self._print(
                     f"Learner {event.learner + 1}: {event.val_accuracy:.1%} on validation, "
                     f"and the ensemble {event.ensemble_val_accuracy:.1%}"
                 )
 
-    def _show_progress(self, event: events.Progress) -> None:
+    def _show_progress(self, done: float, event: events.Progress, parts: list[str]) -> None:
         now = time.monotonic()
-        self._started = self._started or now
-        done, parts = event.done, []
-        if self._trial:
-            parts.append(f"trial {self._trial.number}")
-        if self._trial and self._trial.trials:
-            done = (self._trial.number + done) / self._trial.trials
-        if done > 0.01:
-            minutes, seconds = divmod(round((now - self._started) * (1 - done) / done), 60)
+        then, done_then = self._first = self._first or (now, done)
+        if done > done_then + 0.01:
+            minutes, seconds = divmod(round((now - then) * (1 - done) / (done - done_then)), 60)
             parts.append(f"{minutes}:{seconds:02} left")
         parts.append(f"epoch {event.epochs:.1f}")
         parts.append(f"train {event.train_accuracy:.1%}")

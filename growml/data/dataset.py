@@ -1,8 +1,10 @@
 """Labelled images as tensors, split for training and validation."""
 
+import hashlib
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import torch
 from torch import Tensor
@@ -47,6 +49,21 @@ class Dataset:
     def shape(self) -> Shape:
         _, height, width, channels = self.train.pixels.shape
         return Shape(channels, height, width)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Changes with any pixel, label or class name, and with the split."""
+        digest = hashlib.sha256(repr((self.classes, tuple(self.shape))).encode())
+        for part in (self.train, self.validation):
+            digest.update(part.pixels.cpu().numpy().data)
+            digest.update(part.labels.cpu().numpy().data)
+        return digest.hexdigest()
+
+    def require(self, fingerprint: str, user: str) -> None:
+        if self.fingerprint != fingerprint:
+            raise GrowmlError(
+                f"The images or labels differ from those of {user}. Give the original data."
+            )
 
     def to(self, device: torch.device) -> "Dataset":
         return Dataset(self.train.to(device), self.validation.to(device), self.classes)

@@ -18,6 +18,8 @@ Source = str | PathLike[str] | tuple[ArrayLike, ArrayLike] | None
 # Images to classify: files and folders, or uint8 pixels.
 Inputs = str | PathLike[str] | Sequence[str | PathLike[str]] | ArrayLike
 
+IN_MEMORY = "(arrays)"
+
 
 def list_for_training(source: Source) -> tuple[Listing, Listing | None]:
     """The training images, and the validation images if the source has its own."""
@@ -52,6 +54,19 @@ def unlabelled_pictures(inputs: Inputs) -> Iterator[Picture]:
     for path in paths:
         for file in image_files(path) if path.is_dir() else [path]:
             yield Picture(str(file), file)
+
+
+def lasting_name(source: Source) -> str | None:
+    """What to store so that `stored_source` finds the data again from any folder."""
+    if source is None:
+        return None
+    return IN_MEMORY if isinstance(source, tuple) else str(Path(source).absolute())
+
+
+def stored_source(given: Source, stored: str | None) -> Source:
+    if given is None and stored == IN_MEMORY:
+        raise GrowmlError("The data was given as arrays. Pass them again as `data`.")
+    return stored if given is None else given
 
 
 def _splits(source: Source) -> Splits:

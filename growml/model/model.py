@@ -18,6 +18,7 @@ from growml.data.sources import Inputs, Source, list_for_testing, unlabelled_pic
 from growml.device import pick_device
 from growml.model import storage
 from growml.model.ensemble import Ensemble, score
+from growml.model.folder import check_free, write_files
 from growml.model.record import RunRecord
 
 
@@ -83,7 +84,12 @@ class Model:
 
     def save(self, folder: str | PathLike[str]) -> None:
         """Writes the model to a new or empty folder."""
-        storage.write(Path(folder), self.module, self.classes, self.shape, self.run)
+        check_free(Path(folder))
+        write_files(Path(folder), self.files())
+
+    def files(self) -> dict[str, bytes]:
+        """What `save` writes, by file name."""
+        return storage.encode(self.module, self.classes, self.shape, self.run)
 
     def _probabilities(self, pictures: Iterable[Picture]) -> Iterator[Tensor]:
         for pixels in decode_chunks(pictures, self.shape):

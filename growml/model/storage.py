@@ -1,7 +1,6 @@
 """A model on disk: a folder with a JSON description and safetensors weights. Nothing is pickled."""
 
 import json
-import os
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Literal
@@ -14,15 +13,13 @@ from safetensors import SafetensorError
 from growml.data.augment import Subgrid
 from growml.data.images import Shape
 from growml.errors import GrowmlError
-from growml.files import replacing
 from growml.model.ensemble import Ensemble, Member
+from growml.model.folder import DESCRIPTION, WEIGHTS
 from growml.model.record import RunRecord
 from growml.networks.architecture import Architecture
 from growml.networks.network import Network
 
 FORMAT = 1
-DESCRIPTION = "model.json"
-WEIGHTS = "weights.safetensors"
 
 
 @dataclass(frozen=True)
@@ -50,29 +47,18 @@ class Description:
             raise ValueError("its networks and its list of classes disagree")
 
 
-def check_free(folder: Path) -> None:
-    """Fails unless a model can be saved there without replacing anything."""
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise GrowmlError(f"{folder} already exists and is not an empty folder. Choose another.")
-    nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
-    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
-        raise GrowmlError(f"Cannot save to {folder}: {nearest} is not a writable folder.")
-
-
-def write(
-    folder: Path, module: Ensemble, classes: tuple[str, ...], shape: Shape, run: RunRecord
-) -> None:
-    check_free(folder)
+def encode(
+    module: Ensemble, classes: tuple[str, ...], shape: Shape, run: RunRecord
+) -> dict[str, bytes]:
+    """The content of each of a model's files."""
     members = tuple(
         MemberDescription(member.network.architecture, member.subgrid, member.coefficient)
         for member in module.members
     )
     description = asdict(Description(classes, Preprocessing(shape), members, run))
     tensors = {name: tensor.cpu().contiguous() for name, tensor in module.state_dict().items()}
-    # The description lands last, so a folder that has one is whole.
-    with replacing(folder / DESCRIPTION) as text, replacing(folder / WEIGHTS) as weights:
-        text.write_text(json.dumps({"format": FORMAT, **description}, indent=1), encoding="utf-8")
-        weights.write_bytes(safetensors.torch.save(tensors))
+    text = json.dumps({"format": FORMAT, **description}, indent=1)
+    return {DESCRIPTION: text.encode(), WEIGHTS: safetensors.torch.save(tensors)}
 
 
 def read(folder: Path) -> tuple[Ensemble, Description]:

@@ -163,6 +163,15 @@ class Architecture:
         return self._shortened(proposal.stage)
 
     @cached_property
+    def strides_over_one_pixel(self) -> bool:
+        """Whether a convolution with a stride may read a map that is one pixel high or wide."""
+        return any(
+            min(self.shapes[layer.source][1:]) <= (backbones.LAST_STRIDE_AT if layer.model else 1)
+            for layer in self.layers
+            if layer.model or layer.stride > 1 or (self.coarse and layer.pool == "after")
+        )
+
+    @cached_property
     def refined(self) -> "Architecture":
         """The architecture that a coarse one becomes when its growth ends."""
         return replace(self, coarse=False)

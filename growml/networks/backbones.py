@@ -11,6 +11,8 @@ from torch.utils.flop_counter import FlopCounterMode
 from growml.data.images import Shape
 
 TORCHVISION = ("resnet18", "resnet50", "resnet101")
+# A backbone has shrunk the image this many times before its last stride.
+LAST_STRIDE_AT = 16
 
 
 class Measures(NamedTuple):

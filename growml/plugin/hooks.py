@@ -11,7 +11,8 @@ from growml.errors import GrowmlError
 from growml.networks.architecture import Deepen, Proposal, Shorten, Widen
 from growml.plugin.settings import Plugin
 from growml.state import State, Stop
-from growml.training.learner import LearnerPlan, UpdateRule
+from growml.training.learner import LearnerPlan
+from growml.training.trainer import Trainer
 
 DEFAULT_CHECKS = 20
 
@@ -26,6 +27,7 @@ class Hooks:
             manager.check_pending()
         except pluggy.PluginValidationError as error:
             raise GrowmlError(f"A plugin does not match growml.hookspecs: {error}") from error
+        self.plugins = plugins
         self._call = manager.hook
         self._state = state
 
@@ -48,12 +50,12 @@ class Hooks:
             raise GrowmlError(f"plan_learner must give {images} keep chances, not all zero.")
         return plan
 
-    def update_rule(self, default: UpdateRule) -> UpdateRule:
-        return self._call.update_rule(state=self._state, default=default) or default
-
-    def check_interval(self) -> float:
-        default = self._state.planned_epochs / DEFAULT_CHECKS
-        return self._call.check_interval(state=self._state) or default
+    def equip(self, trainer: Trainer) -> None:
+        """Gives the newest learner's trainer its update rule and its interval between checks."""
+        state, default = self._state, trainer.update
+        trainer.update = self._call.update_rule(state=state, default=default) or default
+        interval = self._call.check_interval(state=state)
+        trainer.interval = interval or state.learner.planned_epochs / DEFAULT_CHECKS
 
     def stop_criterion(self, scope: str) -> str:
         """The reasons to stop, or an empty string."""

@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+import re
 from dataclasses import dataclass
 from typing import Any, ClassVar, dataclass_transform
 
@@ -51,8 +52,16 @@ class Setting:
             return max(float(f"{epochs:.3g}"), self.limits[0])
         return number if self.whole else float(number)
 
-    def parse(self, key: str, given: str | float) -> float:
+    @property
+    def in_epochs(self) -> bool:
+        return isinstance(self.fast.default, OfBudget)
+
+    def parse(self, key: str, given: str | float) -> Number:
+        """A number of epochs may also be a share of the run's, such as '2%'."""
         low, high = self.limits
+        percent = re.fullmatch(r"\s*(\d*\.?\d+)\s*%\s*", str(given))
+        if percent and self.in_epochs:
+            return OfBudget(float(percent[1]) / 100)
         try:
             value = float(given)
         except ValueError:

@@ -6,7 +6,7 @@ from importlib.metadata import entry_points
 from itertools import combinations
 
 from growml.errors import GrowmlError, unknown
-from growml.plugin.settings import Plugin, Setting
+from growml.plugin.settings import Number, Plugin, Setting
 
 GROUP = "growml"
 
@@ -58,7 +58,9 @@ class Strategy:
         if not names:
             raise GrowmlError("No plugin was named. To train without growth, use 'fixed'.")
         self.name = ",".join(names)
-        self.plugins = {name: find_plugin(name).plugin for name in names}
+        found = [find_plugin(name) for name in names]
+        self.plugins = {info.name: info.plugin for info in found}
+        self.versions = {info.name: f"{info.package} {info.version}" for info in found}
         for (first, one), (second, other) in combinations(self.plugins.items(), 2):
             if shared := [subject for subject in one.decides if subject in other.decides]:
                 raise GrowmlError(
@@ -78,20 +80,20 @@ class Strategy:
         }
 
     def resolve(
-        self, given: Mapping[str, float], recipe: str, planned_epochs: float
+        self, given: Mapping[str, Number], recipe: str, planned_epochs: float
     ) -> dict[str, float]:
         """A value for every setting: the given one, or else its default."""
         epochs = self.learner_epochs(given, recipe, planned_epochs)
         return {
-            key: given.get(key, setting.resolve(setting.values(recipe).default, epochs))
+            key: setting.resolve(given.get(key, setting.values(recipe).default), epochs)
             for key, setting in self.settings.items()
         }
 
-    def learner_epochs(self, given: Mapping[str, float], recipe: str, epochs: float) -> float:
+    def learner_epochs(self, given: Mapping[str, Number], recipe: str, epochs: float) -> float:
         """The epochs that a setting given as `OfBudget` is a share of."""
         for key, setting in self.settings.items():
             if setting.divides:
-                epochs /= given.get(key, setting.resolve(setting.values(recipe).default, epochs))
+                epochs /= setting.resolve(given.get(key, setting.values(recipe).default), epochs)
         return epochs
 
     def instantiate(self, values: Mapping[str, float]) -> dict[str, Plugin]:
@@ -103,7 +105,7 @@ class Strategy:
 
 def parse_settings(
     given: Mapping[str, str | float], strategies: Sequence[Strategy]
-) -> dict[str, float]:
+) -> dict[str, Number]:
     """Checks values for settings that at least one of the strategies must have."""
     known: dict[str, Setting] = {}
     for strategy in strategies:

@@ -1,53 +1,60 @@
-"""Creates a study and runs its trials."""
+"""Creating and resuming studies."""
 
-import warnings
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, replace
-from itertools import count
-from os import fspath
+import shutil
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
+from os import PathLike
 from time import monotonic
+from typing import TYPE_CHECKING
 
-import optuna
-from optuna.exceptions import ExperimentalWarning
 from optuna.storages import RDBStorage
 
 from growml.budget import Deadline
-from growml.data.sources import Source
-from growml.defaults import DEFAULT_PLUGINS, DEFAULT_TRIAL_SECONDS, DEFAULT_TRIALS
+from growml.data.sources import Source, lasting_name, stored_source
+from growml.defaults import DEFAULT_TRIALS
 from growml.errors import GrowmlError
 from growml.events import Note, Report, ignore
-from growml.fitting import check_length
-from growml.plugin.settings import OfBudget
-from growml.plugin.strategy import Strategy, parse_settings
-from growml.study.objective import Objective
-from growml.study.results import FORMAT, KEY, StudyResult, summarise
-from growml.study.storage import free_name, models_folder, opened
-from growml.task import Task, TaskOptions
-from growml.units import parse_count, parse_seconds
+from growml.interrupts import Interrupted, deferring_signals
+from growml.plugin.strategy import Strategy
+from growml.study.coordinator import Coordinator
+from growml.study.database import Database, connected
+from growml.study.design import Design
+from growml.study.ledger import Ledger
+from growml.study.request import gather
+from growml.study.results import StudyResult, read_study
+from growml.study.spec import StudySpec
+from growml.study.storage import add_study, free_name, optuna_storage, store_spec
+from growml.study.workers import InProcess, Processes, Workers, default_workers, one_workers_threads
+from growml.task import Task, TaskOptions, open_task
+from growml.units import parse_seconds
 
-# Trials at random settings before the sampler starts to model the results.
-RANDOM_TRIALS = 6
-# Choosing a trial's settings and storing its result.
-BOOKKEEPING_SECONDS = 0.15
-FAILURES_TO_GIVE_UP = 3
+if TYPE_CHECKING:
+    from distributed import Client
+
+MOST_WORKERS = 256
 
 
 def create_study(
     name: str | None = None,
     *,
-    plugins: str | Sequence[str] = DEFAULT_PLUGINS,
+    config: str | PathLike[str] | None = None,
+    plugins: str | Sequence[str] | None = None,
     data: Source = None,
     trials: int | None = None,
     time: float | str | None = None,
     trial_time: float | str | None = None,
     epochs: float | None = None,
+    scale: float = 1.0,
     max_params: int | str | None = None,
     arch: str | None = None,
-    recipe: str = "fast",
+    recipe: str | None = None,
     settings: Mapping[str, float | str] | None = None,
-    seed: int = 0,
-    device: str = "auto",
+    seed: int | None = None,
     image_size: int | None = None,
+    device: str = "auto",
+    workers: int | None = None,
+    cluster: str | None = None,
     storage: str | None = None,
     report: Report = ignore,
     started: float | None = None,
@@ -56,103 +63,158 @@ def create_study(
 
     Each item of `plugins` is one strategy, such as "splitlbi,gtlayers", and gets `trials` trials.
     `time` limits the whole call, and `trial_time` or `epochs` each trial. `settings` are pinned.
-    The other arguments are those of `fit`.
+    Arguments that are not None override the TOML file `config`. Ctrl-C and SIGTERM raise
+    `Interrupted`, and `resume_study` goes on from there.
     """
     started = monotonic() if started is None else started
-    check_length(trial_time, epochs)
+    lengths = {"trials": trials, "time": time, "trial_time": trial_time, "epochs": epochs}
+    model = {"max_params": max_params, "arch": arch, "recipe": recipe, "image_size": image_size}
+    request = gather(
+        config, plugins, settings or {}, lengths | model | {"name": name, "seed": seed}
+    )
+    design = Design(request, scale)
+    deadline = None if request.time is None else Deadline(started, request.time)
+    data = request.data if data is None else data
+    options = TaskOptions(
+        arch=request.arch,
+        recipe=request.recipe,
+        max_params=request.max_params,
+        seed=request.seed,
+        device=device,
+        image_size=request.image_size,
+    )
+    with connected(storage) as database, _cluster(cluster, workers) as client:
+        free_name(database, request.name)
+        task = open_task(data, options, deadline, report, design.archs)
+        if workers is None:
+            total = None if design.trials is None else design.trials * len(design.archs)
+            workers = min(default_workers(task.device), total or MOST_WORKERS)
+        with one_workers_threads(1 if client else workers):
+            at_once = len(client.nthreads()) if client else workers
+            spec = replace(
+                design.spec(task, lasting_name(data), at_once, deadline), workers=workers
+            )
+        with optuna_storage(database) as opened:
+            name = add_study(database, opened, request.name, spec)
+            with database.claimed(name):
+                return _run(database, opened, name, task, client, deadline, report)
+
+
+def resume_study(
+    name: str,
+    *,
+    data: Source = None,
+    trials: int | None = None,
+    time: float | str | None = None,
+    device: str = "auto",
+    workers: int | None = None,
+    cluster: str | None = None,
+    storage: str | None = None,
+    report: Report = ignore,
+    started: float | None = None,
+) -> StudyResult:
+    """Runs the trials that a study still lacks, and takes up those that were cut off.
+
+    `trials` is a new total for each strategy, and `time` limits this call. `data` is needed only if
+    it has moved or was given as arrays.
+    """
+    started = monotonic() if started is None else started
     if trials is not None and trials < 0:
         raise GrowmlError(f"The number of trials cannot be negative, as {trials} is.")
-    deadline = None if time is None else Deadline(started, parse_seconds(time))
-    trial_seconds = None if trial_time is None else parse_seconds(trial_time)
-    strategies = [Strategy(each) for each in ([plugins] if isinstance(plugins, str) else plugins)]
-    pinned = parse_settings(settings or {}, strategies)
-    if trials is None and not (deadline and (trial_seconds or epochs)):
-        trials = DEFAULT_TRIALS
-    total = None if trials is None else trials * len(strategies)
+    with connected(storage) as database, _cluster(cluster, workers) as client:
+        read_study(database, name)  # fails before a claim leaves a folder behind
+        with database.claimed(name), optuna_storage(database) as opened:
+            study = read_study(database, name)
+            spec = replace(study.spec, workers=workers or study.spec.workers)
+            seconds = None if time is None else parse_seconds(time)
+            if trials is not None or spec.trials == 0:
+                spec = replace(spec, trials=DEFAULT_TRIALS if trials is None else trials)
+            elif spec.trials is None and seconds is None:
+                seconds = _seconds_left(study)
+            task = reopen_task(study, data, device, report)
+            store_spec(opened, name, spec)
+            # A study without a number of trials gets back the time that this start took.
+            deadline = Deadline(started if time else monotonic(), seconds) if seconds else None
+            return _run(database, opened, name, task, client, deadline, report)
+
+
+def reopen_task(study: StudyResult, data: Source, device: str, report: Report) -> Task:
+    """The task that a study was created on, or an error if its data or plugins are gone."""
+    spec = study.spec
+    for strategy in spec.strategies:
+        for plugin, now in Strategy(strategy.plugins).versions.items():
+            if now != (then := strategy.versions[plugin]):
+                report(Note(f"The plugin '{plugin}' was from {then}, and is now from {now}."))
     options = TaskOptions(
-        data=data,
-        arch=arch,
-        recipe=recipe,
-        max_params=None if max_params is None else parse_count(max_params),
-        seed=seed,
+        arch=None,
+        recipe=spec.recipe,
+        max_params=spec.max_params,
+        seed=spec.seed,
         device=device,
-        image_size=image_size,
+        image_size=spec.image_size,
     )
-
-    with opened(storage, create=True) as database:
-        name = free_name(name, database)
-        task = Task(options, deadline, report)
-        if not epochs:
-            trial_seconds = _trial_seconds(task, trial_seconds, deadline, total)
-        planned_epochs = epochs or task.planned_epochs(trial_seconds or 0)
-        models = models_folder(name)
-        objective = Objective(
-            task, strategies, pinned, planned_epochs, trial_seconds, total, models, report
-        )
-        study = _new_study(name, database, objective)
-        _run_trials(study, objective, deadline)
-        return summarise(study)
+    archs = [strategy.arch for strategy in spec.strategies]
+    task = open_task(stored_source(data, spec.data), options, None, report, archs)
+    task.data.require(spec.fingerprint, f"the study '{study.name}'")
+    return task
 
 
-def _trial_seconds(
-    task: Task, asked: float | None, deadline: Deadline | None, trials: int | None
-) -> float:
-    shortest = task.shortest_run()
-    if asked is None and deadline and trials:
-        deadline.require(trials * (shortest + BOOKKEEPING_SECONDS), f"run {trials} trials")
-        return (deadline.seconds_left - BOOKKEEPING_SECONDS) / trials - BOOKKEEPING_SECONDS
-    if asked is None:
-        return max(DEFAULT_TRIAL_SECONDS, 2 * shortest)
-    if asked < shortest:
+def _seconds_left(study: StudyResult) -> float | None:
+    """What is left of the study's time, and at least enough for the trials that were cut off."""
+    spec = study.spec
+    spent = [trial.seconds or 0 for trial in study.trials if trial.finished]
+    left = (spec.time or 0) - sum(spent) / spec.workers
+    return left if left > 2 * max(spec.trial_seconds or 0, *spent, 0) else None
+
+
+@contextmanager
+def _cluster(address: str | None, workers: int | None) -> Iterator["Client | None"]:
+    if workers is not None and not 1 <= workers <= MOST_WORKERS:
+        raise GrowmlError(f"The number of workers must be from 1 to {MOST_WORKERS}, not {workers}.")
+    if address is None:
+        yield None
+        return
+    if workers is not None:
+        raise GrowmlError("A cluster has its own workers. Give --cluster or --workers, not both.")
+    try:
+        from growml.study.cluster import connect
+    except ImportError:
         raise GrowmlError(
-            f"A trial of {asked:g}s is too short for this data. Allow at least {2 * shortest:.1f}s."
-        )
-    if deadline:
-        deadline.require(asked + BOOKKEEPING_SECONDS, f"run a trial of {asked:g}s")
-    return asked
+            "--cluster needs Dask. Install growml with its 'cluster' extra."
+        ) from None
+    with closing(connect(address)) as client:
+        yield client
 
 
-def _new_study(name: str, database: RDBStorage, objective: Objective) -> optuna.Study:
-    options = objective.task.options
-    sampler = optuna.samplers.TPESampler(seed=options.seed, n_startup_trials=RANDOM_TRIALS)
-    study = optuna.create_study(
-        study_name=name, storage=database, sampler=sampler, directions=["maximize", "minimize"]
-    )
-    with warnings.catch_warnings(action="ignore", category=ExperimentalWarning):
-        study.set_metric_names(["val_accuracy", "params"])
-    data = options.data
-    stored = asdict(replace(options, data=None)) | {
-        "data": "arrays" if isinstance(data, tuple) else data and fspath(data),
-        "strategies": [strategy.name for strategy in objective.strategies],
-        "pinned": dict(objective.pinned),
-        "in_epochs": [
-            key
-            for strategy in objective.strategies
-            for key, setting in strategy.settings.items()
-            if isinstance(setting.fast.default, OfBudget)
-        ],
-        "trials": objective.trials,
-        "trial_seconds": objective.trial_seconds,
-        "planned_epochs": objective.planned_epochs,
-    }
-    models = str(objective.models)
-    study.set_user_attr(KEY, {"format": FORMAT, "options": stored, "models": models})
+def _workers(spec: StudySpec, ledger: Ledger, task: Task, client: "Client | None") -> Workers:
+    if client:
+        from growml.study.cluster import Cluster
+
+        return Cluster(client, task, spec.id)
+    finished = sum(trial.finished for trial in ledger.trials.values())
+    idle = spec.trials is not None and spec.trials * len(spec.strategies) <= finished
+    if spec.workers == 1 or idle:
+        return InProcess(task, ledger.artifacts.work)
+    return Processes(task, ledger.artifacts.work, spec.workers)
+
+
+def _run(
+    database: Database,
+    storage: RDBStorage,
+    name: str,
+    task: Task,
+    client: "Client | None",
+    deadline: Deadline | None,
+    report: Report,
+) -> StudyResult:
+    with ExitStack() as stack:
+        interrupted = stack.enter_context(deferring_signals())
+        ledger = Ledger(database, storage, name)
+        workers = stack.enter_context(closing(_workers(ledger.spec, ledger, task, client)))
+        Coordinator(ledger, workers, deadline, report).run(interrupted)
+    study = read_study(database, name)
+    if all(trial.finished for trial in study.trials):
+        shutil.rmtree(ledger.artifacts.work, ignore_errors=True)
+    if interrupted():
+        raise Interrupted(f"Interrupted. To go on, run 'growml study resume {name}'.", study)
     return study
-
-
-def _run_trials(study: optuna.Study, objective: Objective, deadline: Deadline | None) -> None:
-    longest = objective.trial_seconds or 0.0
-    succeeded = False
-    for number in count() if objective.trials is None else range(objective.trials):
-        if deadline and number and deadline.seconds_left < 0.9 * longest:
-            objective.report(Note("The study's time is up."))
-            break
-        if deadline and objective.trial_seconds:
-            left = deadline.seconds_left - BOOKKEEPING_SECONDS
-            objective = replace(objective, trial_seconds=min(objective.trial_seconds, left))
-        began = monotonic()
-        succeeded |= objective.run_trial(study, number)
-        longest = objective.trial_seconds or max(longest, monotonic() - began)
-        if not succeeded and number + 1 in (FAILURES_TO_GIVE_UP, objective.trials):
-            reason = study.trials[-1].user_attrs["error"]
-            raise GrowmlError(f"Every trial of '{study.study_name}' has failed. {reason}")

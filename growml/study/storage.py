@@ -1,28 +1,37 @@
-"""Where studies and their models are kept."""
+"""Optuna's view of the database: creating and deleting studies."""
 
 import re
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import asdict
 from itertools import count
-from pathlib import Path
 
 import optuna
-from optuna.exceptions import StorageInternalError
+from optuna.exceptions import ExperimentalWarning
 from optuna.storages import RDBStorage
-from sqlalchemy import make_url
-from sqlalchemy.exc import SQLAlchemyError
 
-from growml.defaults import STUDIES_FOLDER
 from growml.errors import GrowmlError
+from growml.study.artifacts import Artifacts
+from growml.study.database import Database, connected
+from growml.study.results import read_study, stored_specs
+from growml.study.spec import FORMAT, KEY, StudySpec
 
-DEFAULT_STORAGE = f"sqlite:///{STUDIES_FOLDER}/studies.db"
-SQLITE_PATIENCE_SECONDS = 60
+# No study can have this name, so claiming it guards the schema and the choice of names.
+CATALOGUE = "(catalogue)"
 
 
 @contextmanager
-def opened(url: str | None, create: bool) -> Iterator[RDBStorage]:
-    """The database at `url`, with Optuna's own logging turned down while it is open."""
-    storage = _connect(url or DEFAULT_STORAGE, create)
+def optuna_storage(database: Database) -> Iterator[RDBStorage]:
+    """Creates the schema if need be, and turns Optuna's own logging down while it is open."""
+    with database.claimed(CATALOGUE, wait=True):
+        if database.file:
+            # With a write-ahead log, the dashboard's reading never blocks a trial's writing.
+            database.rows("PRAGMA journal_mode=WAL")
+        else:
+            database.rows("SELECT 1")  # fails with a clearer message than Optuna's
+        url = database.address.render_as_string(hide_password=False)
+        storage = RDBStorage(url, engine_kwargs=database.engine_options)
     verbosity = optuna.logging.get_verbosity()
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     try:
@@ -33,41 +42,49 @@ def opened(url: str | None, create: bool) -> Iterator[RDBStorage]:
         storage.engine.dispose()
 
 
-def _connect(url: str, create: bool) -> RDBStorage:
-    try:
-        address = make_url(url)
-    except (SQLAlchemyError, ValueError):
-        # The text is not repeated, because it may hold a password.
-        raise GrowmlError("The storage must be a URL, such as sqlite:///studies.db.") from None
-    arguments = {}
-    try:
-        if address.get_backend_name() == "sqlite" and address.database:
-            file = Path(address.database)
-            if not create and not file.exists():
-                raise GrowmlError(f"There are no studies in {file}. Run 'growml study create'.")
-            file.parent.mkdir(parents=True, exist_ok=True)
-            arguments = {"timeout": SQLITE_PATIENCE_SECONDS}
-        return RDBStorage(url, engine_kwargs={"connect_args": arguments})
-    except (SQLAlchemyError, StorageInternalError, ImportError, OSError) as error:
-        cause = str(error.__cause__ or error).partition("\n")[0]
-        raise GrowmlError(f"Cannot open the storage {address.set(query={})}: {cause}") from None
-
-
-def models_folder(study: str) -> Path:
-    return Path(STUDIES_FOLDER, study)
-
-
-def free_name(wanted: str | None, storage: RDBStorage) -> str:
-    """Checks the wanted name, or else makes one up. A name is also a folder's."""
-    taken = set(optuna.get_all_study_names(storage))
-
-    def is_free(name: str) -> bool:
-        return name not in taken and not models_folder(name).exists()
-
+def free_name(database: Database, wanted: str | None) -> str:
+    """Checks the wanted name, or else makes one up."""
+    taken = set(stored_specs(database))
+    if database.has_studies:
+        # Another program's studies count too, but not the empty shell of a killed `create`.
+        used = "SELECT DISTINCT study_name FROM studies JOIN {} USING (study_id)"
+        for table in ("trials", "study_user_attributes"):
+            taken |= {row[0] for row in database.rows(used.format(table))}
     if wanted is None:
-        return next(filter(is_free, (f"study-{number}" for number in count(1))))
+        return next(name for number in count(1) if (name := f"study-{number}") not in taken)
     if not re.fullmatch(r"\w[\w.-]{0,99}", wanted):
         raise GrowmlError(f"'{wanted}' cannot name a study. Use letters, digits, '.', '-' and '_'.")
-    if not is_free(wanted):
-        raise GrowmlError(f"The name '{wanted}' is taken by another study. Choose another.")
+    if wanted in taken:
+        raise GrowmlError(
+            f"A study called '{wanted}' exists. Choose another name, or run "
+            f"'growml study resume {wanted}' or 'growml study delete {wanted}'."
+        )
     return wanted
+
+
+def add_study(database: Database, storage: RDBStorage, wanted: str | None, spec: StudySpec) -> str:
+    with database.claimed(CATALOGUE, wait=True):
+        name = free_name(database, wanted)
+        if name in optuna.get_all_study_names(storage):
+            optuna.delete_study(study_name=name, storage=storage)
+        study = optuna.create_study(
+            study_name=name, storage=storage, directions=["maximize", "minimize"]
+        )
+        with warnings.catch_warnings(action="ignore", category=ExperimentalWarning):
+            study.set_metric_names(["val_accuracy", "params"])
+        store_spec(storage, name, spec)
+    return name
+
+
+def store_spec(storage: RDBStorage, name: str, spec: StudySpec) -> None:
+    document = {"format": FORMAT} | asdict(spec)
+    storage.set_study_user_attr(storage.get_study_id_from_name(name), KEY, document)
+
+
+def delete_study(name: str, storage: str | None = None) -> None:
+    """Removes a study with its models and checkpoints."""
+    with connected(storage) as database:
+        study = read_study(database, name)
+        with database.claimed(name), optuna_storage(database) as opened:
+            optuna.delete_study(study_name=name, storage=opened)
+            Artifacts(database, study.spec).remove_all(len(study.trials))

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -25,13 +26,18 @@ FEWEST_STEPS_PER_CHECK = 3
 
 
 class Trainer:
-    def __init__(self, learner: Learner, recipe: Recipe, plan: LearnerPlan, left: Budget) -> None:
-        """`left` is the budget for this learner and all those after it."""
+    def __init__(
+        self, learner: Learner, recipe: Recipe, plan: LearnerPlan, left: Budget, started: float
+    ) -> None:
+        """`left` is the budget, as of `started`, for this learner and all those after it."""
         self.learner = learner
-        self.clock = Clock(left.part(plan.learners_left, plan.share), len(learner.data.validation))
+        own = left.part(plan.learners_left, plan.share, started)
+        self.clock = Clock(own, len(learner.data.validation), started)
+        # The epochs from one check to the next.
+        self.interval = math.inf
         self.update: UpdateRule = recipe.update
         self.ending = "epoch budget" if left.deadline is None else "time budget"
-        self._left = left
+        self.left = left
         self._recipe = recipe
         self._plan = plan
         self._horizon = (left if plan.handed_on else self.clock.budget).deadline
@@ -45,7 +51,7 @@ class Trainer:
     @property
     def done(self) -> float:
         """The share of the whole run's budget that is spent."""
-        return 1 - self._left.share + self.learner.progress * self.clock.budget.share
+        return 1 - self.left.share + self.learner.progress * self.clock.budget.share
 
     def steps(self) -> Iterator[None]:
         """Trains one batch for each item, until the schedule ends."""
@@ -69,7 +75,8 @@ class Trainer:
         self.clock.start_step()
         index, mirrored = self._batches.draw()
         inputs = augmented(train.pixels, index, learner.subgrid, self._recipe.shift, mirrored)
-        with mixed_precision(inputs.device):
+        # There, oneDNN's bfloat16 weight gradient reads uninitialised memory (seen in torch 2.14).
+        with mixed_precision(inputs.device, not learner.architecture.strides_over_one_pixel):
             scores = learner.network(inputs).float()
         self._loss(scores, index).backward()
         with torch.no_grad():
@@ -79,10 +86,11 @@ class Trainer:
         self.clock.finish_step(len(index))
         learner.epochs = self.clock.images / len(train)
 
-    def start_check(self, interval: float) -> bool:
-        """Opens a check if `interval` epochs have passed since the last."""
+    def start_check(self) -> bool:
+        """Opens a check if the learner is growing and one is due."""
         learner = self.learner
-        due = learner.epochs >= (learner.checks[-1].epochs if learner.checks else 0) + interval
+        last = learner.checks[-1].epochs if learner.checks else 0
+        due = learner.growing and learner.epochs >= last + self.interval
         if not due or self._steps_since_check < FEWEST_STEPS_PER_CHECK:
             return False
         self._refuse_divergence()
@@ -117,10 +125,25 @@ class Trainer:
         self.learner.slots.tensors.clear()
         self.learner.finished = True
 
+    def state(self) -> dict[str, Any]:
+        """What a checkpoint needs beside the learner."""
+        return {
+            "clock": (self.clock.images, self.clock.seconds_per_image),
+            "batches": (self._batches.waiting, self._batches.mirror_next),
+            "tally": (self._right, self._steps_since_check, self.batch_accuracy),
+            "growth_ended": self._growth_ended,
+        }
+
+    def load_state(self, state: dict[str, Any]) -> None:
+        self.clock.images, self.clock.seconds_per_image = state["clock"]
+        self._batches.waiting, self._batches.mirror_next = state["batches"]
+        self._right, self._steps_since_check, self.batch_accuracy = state["tally"]
+        self._growth_ended = state["growth_ended"]
+
     def budget_left(self) -> Budget:
         """For the learners after this one."""
         clock = self.clock
-        return self._left.less(clock.images, self.learner.architecture.params, clock.budget.share)
+        return self.left.less(clock.images, self.learner.architecture.params, clock.budget.share)
 
     @property
     def _scheduled(self) -> float:
