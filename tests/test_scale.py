@@ -110,7 +110,7 @@ def test_postgresql(cli, photos, postgres):
     assert "grower:***@" in created.stdout
     with connected(postgres) as database, database.claimed("pg"):
         assert "another process" in run("resume", "pg").stderr
-        assert "s3cret" not in str(database.rows("SELECT * FROM study_user_attributes"))
+        assert "s3cret" not in str(database.rows("SELECT * FROM study_system_attributes"))
     assert run("resume", "pg", "--trials=3").returncode == 0
     assert len(growml.load_study("pg", postgres).trials) == 3
     assert "pg" in run("list").stdout

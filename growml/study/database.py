@@ -54,7 +54,7 @@ class Database:
     def has_studies(self) -> bool:
         if self.file and not self.file.exists():
             return False
-        return inspect(self.engine).has_table("trial_user_attributes")
+        return inspect(self.engine).has_table("trial_system_attributes")
 
     def rows(self, query: str, **values: object) -> list[tuple[Any, ...]]:
         with self.engine.connect() as connection:

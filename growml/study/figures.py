@@ -19,7 +19,7 @@ SECONDS_AXIS = {"title": "Seconds of training", "rangemode": "tozero"}
 def fronts_figure(fronts: Mapping[str, Sequence[TrialResult]]) -> Figure:
     figure = _figure(
         "Pareto front of each strategy",
-        {"title": "Parameters", "type": "log"},
+        {"title": "Parameters", "type": "log", "dtick": "D2", "tickformat": "~s"},
         {"title": "Validation accuracy", "tickformat": ".1%"},
     )
     for index, (name, front) in enumerate(fronts.items()):
@@ -64,7 +64,7 @@ def curves_figure(histories: Mapping[str, History]) -> Figure:
 
 
 def widths_figure(history: History) -> Figure:
-    figure = _figure("Width of each layer", SECONDS_AXIS, {"title": "Filters"})
+    figure = _figure("Width of each layer", SECONDS_AXIS, {"title": "Filters", "rangemode": "tozero"})
     listed = set()
     for (_, stage, position), line in width_steps(history).items():
         name = f"stage {stage}, layer {position}"
@@ -74,7 +74,7 @@ def widths_figure(history: History) -> Figure:
             legendgroup=name,
             showlegend=name not in listed,
             x=[seconds for seconds, _ in line],
-            y=[width for _, width in line],
+            y=[width or None for _, width in line],
             mode="lines",
             line={
                 "shape": "hv",
@@ -95,7 +95,7 @@ def map_figure(title: str, values: list[list[float]]) -> Figure:
 
 def _figure(title: str, x: dict[str, Any], y: dict[str, Any]) -> Figure:
     layout = {"title": _text(title), "xaxis": x, "yaxis": y, "showlegend": True}
-    margin = {"l": 70, "r": 20, "t": 60, "b": 50}
+    margin = {"l": 85, "r": 20, "t": 60, "b": 50}
     return Figure(layout=layout | {"template": "none", "margin": margin, "height": 420})
 
 

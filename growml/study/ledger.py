@@ -8,6 +8,7 @@ import json
 import mimetypes
 import shutil
 from dataclasses import asdict, replace
+from typing import Any
 
 import optuna
 from optuna.artifacts import ArtifactMeta
@@ -50,7 +51,8 @@ class Ledger:
             state=TrialState.RUNNING,
             params={key: settings[key] for key in space},
             distributions=space,
-            user_attrs={"strategy": strategy, KEY: _record(trial)},
+            user_attrs={"strategy": strategy},
+            system_attrs={KEY: _record(trial)},
         )
         trial_id = self._storage.create_new_trial(self._id, template)
         trial = replace(trial, number=self._storage.get_trial_number_from_id(trial_id))
@@ -82,9 +84,10 @@ class Ledger:
             "architecture": trial.widths and format_widths(trial.widths),
             "reason": trial.reason,
         }
-        for key, value in {**shown, KEY: _record(trial)}.items():
+        for key, value in shown.items():
             if value:
                 self._storage.set_trial_user_attr(trial_id, key, value)
+        self._storage.set_trial_system_attr(trial_id, KEY, _record(trial))
         values = trial.point[::-1] if trial.state == "complete" else None
         self._storage.set_trial_state_values(trial_id, TrialState[trial.state.upper()], values)
         self.trials[trial.number] = trial
@@ -128,5 +131,5 @@ class Ledger:
         return self._storage.get_trial_id_from_study_id_trial_number(self._id, number)
 
 
-def _record(trial: TrialResult) -> dict[str, object]:
+def _record(trial: TrialResult) -> dict[str, Any]:
     return {key: value for key, value in asdict(trial).items() if key not in ("number", "state")}

@@ -142,7 +142,7 @@ def stored_specs(database: Database) -> dict[str, str]:
     if not database.has_studies:
         return {}
     rows = database.rows(
-        "SELECT study_name, value_json FROM studies JOIN study_user_attributes USING (study_id) "
+        "SELECT study_name, value_json FROM studies JOIN study_system_attributes USING (study_id) "
         "WHERE key = :key ORDER BY study_id",
         key=KEY,
     )
@@ -162,7 +162,7 @@ def read_study(database: Database, name: str) -> StudyResult:
     spec = _parsed(name, specs[name])
     rows = database.rows(
         "SELECT number, state, value_json FROM studies JOIN trials USING (study_id) "
-        "JOIN trial_user_attributes USING (trial_id) "
+        "JOIN trial_system_attributes USING (trial_id) "
         "WHERE study_name = :name AND key = :key ORDER BY number",
         name=name,
         key=KEY,

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 FORMAT = 1
-# The user attribute under which a study, and each of its trials, keeps growml's record.
+# The system attribute under which a study, and each of its trials, keeps growml's record.
 KEY = "growml"
 
 

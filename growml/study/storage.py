@@ -78,7 +78,7 @@ def add_study(database: Database, storage: RDBStorage, wanted: str | None, spec:
 
 def store_spec(storage: RDBStorage, name: str, spec: StudySpec) -> None:
     document = {"format": FORMAT} | asdict(spec)
-    storage.set_study_user_attr(storage.get_study_id_from_name(name), KEY, document)
+    storage.set_study_system_attr(storage.get_study_id_from_name(name), KEY, document)
 
 
 def delete_study(name: str, storage: str | None = None) -> None:
