@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from statistics import median
 
 from growml.errors import GrowmlError
+from growml.networks.architecture import Architecture
+from growml.networks.limits import Limits
 
 # A forward pass costs up to this share of a training step (it is in float32, without Winograd).
 FORWARD_SHARE = 0.9
@@ -47,7 +49,7 @@ class Budget:
 
     deadline: float | None
     images: float | None
-    max_params: int | None
+    limits: Limits
     # How much of the whole run this is.
     share: float = 1.0
 
@@ -57,15 +59,15 @@ class Budget:
         return Budget(
             None if self.deadline is None else now + (self.deadline - now) * share,
             None if self.images is None else self.images * share,
-            None if self.max_params is None else self.max_params // parts,
+            self.limits.part(parts),
             self.share * share,
         )
 
-    def less(self, images: int, params: int, share: float) -> "Budget":
+    def less(self, images: int, learner: Architecture, share: float) -> "Budget":
         return Budget(
             self.deadline,
             None if self.images is None else self.images - images,
-            None if self.max_params is None else self.max_params - params,
+            self.limits.less(learner),
             self.share - share,
         )
 

@@ -37,7 +37,7 @@ def run(
                 break
         trainer.finish()
 
-        state.validation_scores.append(trainer.learner.exact_scores(state.data.validation.pixels))
+        state.validation_scores.append(trainer.learner.exact_scores(state.data.validation))
         proposed = hooks.combine_learners()
         state.coefficients = _best_of(proposed, state) if task.recipe.drops_learners else proposed
         watch.learner_finished()

@@ -10,6 +10,12 @@ class Note:
 
 
 @dataclass(frozen=True)
+class Reading:
+    done: int
+    images: int
+
+
+@dataclass(frozen=True)
 class Progress:
     """Sent a few times a second."""
 
@@ -69,7 +75,7 @@ class TrialFinished:
     summary: str
 
 
-Event = Note | Progress | Grew | LearnerFinished | StudyProgress | TrialFinished
+Event = Note | Reading | Progress | Grew | LearnerFinished | StudyProgress | TrialFinished
 Report = Callable[[Event], None]
 
 

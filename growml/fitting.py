@@ -19,10 +19,12 @@ from growml.events import Note, Report, ignore
 from growml.interrupts import Interrupted, deferring_signals
 from growml.model.folder import DESCRIPTION, check_free, write_files
 from growml.model.model import Model
+from growml.networks.limits import Limits
+from growml.opening import open_task
 from growml.plugin.strategy import Strategy, parse_settings
 from growml.run import Run, Supervision, train_model
 from growml.snapshot import Snapshot
-from growml.task import Task, TaskOptions, open_task
+from growml.task import Task, TaskOptions
 from growml.units import parse_count, parse_seconds
 
 
@@ -33,6 +35,8 @@ def fit(
     arch: str | None = None,
     recipe: str | None = None,
     max_params: int | str | None = None,
+    max_macs: int | str | None = None,
+    max_latency: float | str | None = None,
     time: float | str | None = None,
     epochs: float | None = None,
     settings: Mapping[str, float | str] | None = None,
@@ -46,10 +50,11 @@ def fit(
 ) -> Model:
     """Grows and trains the most accurate model that it can within the budgets.
 
-    `data` is a folder of classes, Parquet files, a pair of uint8 images and their labels, or None
-    for the bundled sample. Give `time` (two minutes by default) or `epochs`. The time covers the
-    whole call, saving to `out` included, and counts from `started` on `time.monotonic()` if given.
-    The other arguments are the options of `growml fit`, and None stands for their defaults.
+    `data` is a path or a name as on the command line, a pair of images and labels, a DataFrame, a
+    torch Dataset, or None for the bundled sample. Give `time` (two minutes by default) or `epochs`.
+    The time covers the whole call, saving to `out` included, and counts from `started` on
+    `time.monotonic()` if given. The other arguments are the options of `growml fit`, and None
+    stands for their defaults.
 
     Ctrl-C and SIGTERM raise `Interrupted`, with the model so far. That model and a checkpoint are
     kept in `out`, from which `resume=True` goes on.
@@ -62,6 +67,8 @@ def fit(
         "arch": arch,
         "recipe": recipe,
         "max_params": None if max_params is None else parse_count(max_params),
+        "max_macs": None if max_macs is None else parse_count(max_macs),
+        "max_latency": None if max_latency is None else parse_seconds(max_latency),
         "time": None if time is None else parse_seconds(time),
         "epochs": None if epochs is None else float(epochs),
         "settings": {key: str(value) for key, value in settings.items()} if settings else None,
@@ -116,12 +123,13 @@ def _begun(
     if folder:
         check_free(folder)
 
-    task = open_task(data, _options(request, device), deadline, report)
+    task = open_task(data, _options(request, device), report, deadline, request.get("time"))
+    request["image_size"] = task.options.image_size
     if deadline:
         deadline.require(task.shortest_run(), "read the images and train")
     epochs = task.planned_epochs(deadline.seconds_left) if deadline else request["epochs"]
     about = {"request": request, "data": lasting_name(data), "device": task.device.type}
-    about["fingerprint"] = task.data.fingerprint if folder else ""
+    about["fingerprint"] = task.data.fingerprint
     values = strategy.resolve(pinned, task.recipe.name, epochs)
     seconds = deadline.seconds_left if deadline else None
     return task, about | {
@@ -151,7 +159,7 @@ def _resumed(
     options = _options(request, device)
     if pick_device(device).type != about["device"]:
         options = replace(options, device=about["device"])
-    task = open_task(stored_source(data, about["data"]), options, None, report)
+    task = open_task(stored_source(data, about["data"]), options, report)
     task.data.require(about["fingerprint"], f"the run in {folder}")
     report(Note(f"Resuming after {snapshot['seconds']:.0f}s of training."))
     return task, about, snapshot
@@ -161,7 +169,9 @@ def _options(request: Mapping[str, Any], device: str) -> TaskOptions:
     return TaskOptions(
         arch=request.get("arch"),
         recipe=request["recipe"],
-        max_params=request.get("max_params"),
+        limits=Limits(
+            request.get("max_params"), request.get("max_macs"), request.get("max_latency")
+        ),
         seed=request["seed"],
         device=device,
         image_size=request.get("image_size"),

@@ -14,6 +14,7 @@ from growml.model.calibration import calibrating_scale
 from growml.model.ensemble import Ensemble, Member
 from growml.model.model import Model
 from growml.model.record import RunRecord
+from growml.networks.limits import latency
 from growml.plugin.hooks import Hooks
 from growml.plugin.strategy import Strategy
 from growml.state import State
@@ -47,13 +48,13 @@ class Supervision:
 
 def train_model(task: Task, run: Run, supervision: Supervision, started: float) -> Model:
     """`started` is when the model's recorded seconds count from."""
-    data, max_params, checkpoints = task.data, task.options.max_params, supervision.checkpoints
+    data, limits, checkpoints = task.data, task.limits, supervision.checkpoints
     start: Budget | Trainer
     if run.seconds is None:
-        start = Budget(None, run.planned_epochs * len(data.train), max_params)
+        start = Budget(None, run.planned_epochs * len(data.train), limits)
     else:
-        start = Budget(time.monotonic() + run.seconds, None, max_params)
-    state = State(task.recipe.name, data, max_params, run.planned_epochs, Random(run.seed))
+        start = Budget(time.monotonic() + run.seconds, None, limits)
+    state = State(task.recipe.name, data, limits.params, run.planned_epochs, Random(run.seed))
     watch = Watch(state, supervision.report)
 
     def should_stop(trainer: Trainer) -> bool:
@@ -77,6 +78,7 @@ def train_model(task: Task, run: Run, supervision: Supervision, started: float) 
         for learner, coefficient in zip(state.learners, state.coefficients, strict=True)
         if coefficient
     ]
+    ensemble = Ensemble(members).eval()
     record = RunRecord(
         plugins=tuple(hooks.plugins),
         recipe=task.recipe.name,
@@ -87,6 +89,7 @@ def train_model(task: Task, run: Run, supervision: Supervision, started: float) 
         epochs=sum(learner.epochs for learner in state.learners),
         seconds=time.monotonic() - started,
         stopped=stopped,
+        latency=None if limits.latency is None else latency(ensemble, data.shape),
         history=watch.history,
     )
-    return Model(Ensemble(members), data.classes, data.shape, record)
+    return Model(ensemble, data.classes, data.shape, record)

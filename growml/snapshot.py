@@ -29,7 +29,7 @@ Snapshot = dict[str, Any]
 PROPOSALS = {"Widen": Widen, "Deepen": Deepen, "Shorten": Shorten}
 LEARNER_ARGUMENTS = (
     *("batch_size", "grows_until", "planned_epochs", "epochs", "progress", "pace"),
-    *("growing", "finished", "mirrors"),
+    *("growing", "finished", "flips"),
 )
 
 
@@ -62,7 +62,7 @@ def restore(snapshot: Snapshot, task: Task, state: State, hooks: Hooks, watch: W
     state.plan = hooks.plan_learner()
     state.learners.append(learner)
 
-    now, left = time.monotonic(), Budget(**snapshot["left"])
+    now, left = time.monotonic(), TypeAdapter(Budget).validate_python(snapshot["left"])
     left = replace(left, deadline=left.deadline and left.deadline + now)
     trainer = Trainer(learner, task.recipe, state.plan, left, now - snapshot["learner_seconds"])
     trainer.load_state(snapshot["trainer"])

@@ -7,7 +7,7 @@ from growml.errors import GrowmlError
 
 _NUMBER = r"\d+\.?\d*(?:e\d)?|\.\d+"
 _COUNTS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9}
-_SECONDS = {"s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
+_SECONDS = {"us": 1e-6, "ms": 1e-3, "s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
 
 
 def parse_count(value: str | int) -> int:
@@ -20,13 +20,15 @@ def parse_count(value: str | int) -> int:
 
 def parse_seconds(value: str | float) -> float:
     text = str(value).strip().lower()
-    part = rf"({_NUMBER})\s*(sec|min|[smhd])\s*"
+    part = rf"({_NUMBER})\s*(sec|min|us|ms|[smhd])\s*"
     if re.fullmatch(_NUMBER, text):
         text += "s"
     parts = [] if re.sub(part, "", text) else re.findall(part, text)
     seconds = sum(float(number) * _SECONDS[unit] for number, unit in parts)
     if seconds <= 0:
-        raise GrowmlError(f"'{value}' is not a positive duration. Write it like 45s, 2m or 1h30m.")
+        raise GrowmlError(
+            f"'{value}' is not a positive duration. Write it like 2ms, 45s, 2m or 1h30m."
+        )
     return seconds
 
 

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import growml
-from growml.data.dataset import Catalogue
+from growml.data.catalogue import Catalogue
 from growml.data.images import Shape
 from growml.networks.families import seed_architecture
 from growml.networks.network import Network
@@ -24,6 +24,13 @@ settings.register_profile(
 settings.load_profile("quick")
 
 
+@pytest.fixture(autouse=True, scope="session")
+def own_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("GROWML_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
 @pytest.fixture(autouse=True)
 def in_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -38,7 +45,7 @@ def photos(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def saved_model(photos, tmp_path_factory):
+def saved_model(own_cache, photos, tmp_path_factory):
     folder = tmp_path_factory.mktemp("models") / "model"
     growml.fit(photos, epochs=20, max_params="30k", out=folder)
     return folder

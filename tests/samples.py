@@ -9,6 +9,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from PIL import Image
 
+from growml.data.catalogue import Catalogue
+
 SHAPES = ("bar", "box", "pole")
 # Files in each released format, which every later release must open.
 STORED = Path(__file__).parent / "stored"
@@ -49,3 +51,13 @@ def write_parquet(file, images, labels, names=SHAPES, columns=("image", "label")
     metadata = {"huggingface": json.dumps({"info": {"features": features}})}
     file.parent.mkdir(parents=True, exist_ok=True)
     pq.write_table(pa.table({columns[0]: cells, columns[1]: indices}, metadata=metadata), file)
+
+
+def contents(source):
+    """Each image with its class, whatever the order and the split."""
+    data = Catalogue(source).load(seed=0)
+    return sorted(
+        (data.classes[label], pixels.numpy().tobytes())
+        for part in (data.train, data.validation)
+        for pixels, label in zip(part.pixels, part.labels, strict=True)
+    )

@@ -21,8 +21,11 @@ QUIET_BROWSER = [
 def program(name, *folders):
     if found := shutil.which(name, path=os.pathsep.join([os.environ["PATH"], *map(str, folders)])):
         return Path(found).resolve()
-    outcome = pytest.fail if os.environ.get("GROWML_SKIP_NOTHING") else pytest.skip
-    return outcome(f"{name} is not installed")
+    return lacking(f"{name} is not installed")
+
+
+def lacking(reason):
+    (pytest.fail if os.environ.get("GROWML_SKIP_NOTHING") else pytest.skip)(reason)
 
 
 def free_port():

@@ -79,7 +79,7 @@ def test_reruns_tell_a_real_difference_from_noise_and_are_kept(storage):
     assert "over 3 new seeds" in verdicts
     assert "beyond noise" in next(line for line in comparison.verdicts if "leads tiny" in line)
     assert "within noise" in verdicts
-    assert sum("seed" in note.text for note in notes) == 9
+    assert sum("seed" in getattr(note, "text", "") for note in notes) == 9
     notes.clear()
     again = growml.compare_studies("cmp", seeds=3, storage=storage, report=notes.append)
     assert (again.table.equals(comparison.table), notes) == (True, [])

@@ -11,21 +11,11 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from growml import GrowmlError
-from growml.data.augment import Subgrid, augmented, to_inputs
-from growml.data.dataset import Catalogue, stratified_holdout
+from growml.data.augment import Augmentation, Subgrid, augmented, to_inputs
+from growml.data.catalogue import Catalogue, stratified_holdout
 from growml.data.images import Picture, Shape, choose_shape, decode, decode_chunks
 from growml.data.sources import list_for_testing
-from samples import SHAPES, encoded, shapes, write_folders, write_parquet
-
-
-def contents(source):
-    """Each image with its class, whatever the order and the split."""
-    data = Catalogue(source).load(seed=0)
-    return sorted(
-        (data.classes[label], pixels.numpy().tobytes())
-        for part in (data.train, data.validation)
-        for pixels, label in zip(part.pixels, part.labels, strict=True)
-    )
+from samples import SHAPES, contents, encoded, shapes, write_folders, write_parquet
 
 
 def test_folders_parquet_and_arrays_give_the_same_images(tmp_path):
@@ -102,11 +92,12 @@ def test_bad_sources_name_their_cause(tmp_path):
     causes = [
         ("missing", "does not exist"),
         ("empty", "no labelled images"),
-        ("notes.txt", "neither a folder"),
+        ("notes.txt", "needs a header"),
+        (images, "from a ndarray"),
         ("one", "one class"),
         ("unlabelled.parquet", "Row 0 .* has no class"),
         ("no-images.parquet", "one image column"),
-        ((images / 255, labels), "must be uint8"),
+        ((images / 100 - 1, labels), "not been normalised"),
         ((images, labels[1:]), "as many labels"),
         ((images[:3], labels[:3]), "none to validate on"),
     ]
@@ -165,14 +156,21 @@ def test_the_split_is_stratified_and_seeded(counts, seed):
     assert not torch.equal(held_out, stratified_holdout(labels, seed + 1))
 
 
-@given(height=st.integers(4, 20), width=st.integers(4, 20), mirrored=st.booleans())
-def test_augmentation_is_a_crop_of_the_reflected_image(height, width, mirrored):
+@given(
+    height=st.integers(4, 20),
+    width=st.integers(4, 20),
+    mirrored=st.booleans(),
+    turned=st.booleans(),
+)
+def test_augmentation_is_a_crop_of_the_reflected_image(height, width, mirrored, turned):
     torch.manual_seed(0)
     pixels = torch.randint(256, (5, height, width, 2), dtype=torch.uint8)
     index, subgrid = torch.tensor([3, 0]), Subgrid(tuple(range(1, height)), (0, 2, 3))
-    batch = augmented(pixels, index, subgrid, 0.2, torch.tensor([mirrored] * 2))
+    batch = augmented(
+        pixels[index], subgrid, Augmentation(0.2), torch.tensor([[mirrored] * 2, [turned] * 2])
+    )
     down, across = round(0.2 * height), round(0.2 * width)
-    source = to_inputs(pixels[index].flip(2) if mirrored else pixels[index])
+    source = to_inputs(pixels[index].flip([1] * turned + [2] * mirrored))
     padded = F.pad(source, (across, across, down, down), "reflect")
     crops = torch.stack(
         [

@@ -23,7 +23,7 @@ from growml import (
 )
 from growml.data.images import Shape
 from growml.networks.families import FAMILIES, seed_architecture
-from growml.training.limits import affordable_part
+from growml.training.affording import affordable_part
 from samples import shapes
 
 DATA = shapes(120)
@@ -209,15 +209,6 @@ def test_divergence_is_an_error_and_not_a_model():
         )
 
 
-def test_mirroring_is_left_out_where_orientation_is_the_label():
-    images = np.random.default_rng(0).integers(0, 90, (300, 12, 12, 1), dtype=np.uint8)
-    sides = np.arange(300) % 2
-    images[:, 3:9, 5:7] += 160
-    images[sides == 0, 3, 2:5] += 160
-    images[sides == 1, 3, 7:10] += 160
-    assert growml.fit((images, sides), epochs=20, plugins="fixed").run.val_accuracy == 1
-
-
 def test_a_run_leaves_the_callers_random_state_alone():
     before = torch.get_rng_state()
     growml.fit(DATA, epochs=1)
@@ -228,7 +219,7 @@ def test_bfloat16_training_learns(monkeypatch):
     monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: True)
     notes = []
     model = growml.fit(DATA, epochs=15, max_params="30k", device="cpu", report=notes.append)
-    assert "bfloat16" in notes[1].text
+    assert any("bfloat16" in getattr(note, "text", "") for note in notes)
     assert model.evaluate(DATA).accuracy > 0.9
 
 

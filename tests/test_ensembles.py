@@ -122,8 +122,8 @@ def test_a_fifth_of_wrong_labels_does_not_collapse_boosting(recipe):
 
 @pytest.mark.parametrize("recipe", ["fast", "paper"])
 def test_a_thousand_classes(recipe):
-    images = np.random.default_rng(0).integers(0, 256, (1000, 6, 6, 3), dtype=np.uint8)
-    data = images.repeat(3, axis=0), np.arange(1000).repeat(3)
+    images = np.random.default_rng(0).integers(0, 256, (3000, 6, 6, 3), dtype=np.uint8)
+    data = images, np.arange(1000).repeat(3)
     model = fit("subgrid,mcboost", data, recipe=recipe, epochs=3, max_params=None)
     assert np.isfinite(model.predict_proba(images)).all()
     assert all(np.isfinite(member.coefficient) for member in model.module.members)

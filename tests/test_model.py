@@ -24,7 +24,8 @@ def test_files_arrays_and_the_module_agree(saved_model, tmp_path):
     np.testing.assert_allclose(logits.softmax(1), probabilities, atol=1e-5)
     assert model.predict("new") == [SHAPES[index] for index in probabilities.argmax(1)]
     right = np.mean(np.array(model.predict(images)) == labels)
-    assert model.evaluate((images, labels)) == growml.Evaluation(right, 300, model.params)
+    result = model.evaluate((images, labels))
+    assert (result.accuracy, result.images, result.params) == (right, 300, model.params)
     assert right > 0.9
 
 

@@ -81,8 +81,8 @@ def test_new_units_learn(family, data):
     network, slots = grow(old, Slots(), proposal, images)
     start = {name: weight.clone() for name, weight in network.named_parameters()}
     labels = torch.arange(len(images)) % 3
-    part = Images(torch.empty(0), labels)
-    learner = Learner(network, Subgrid.full(shape), Dataset(part, part, ()), 256, 1, 1, slots)
+    part = Images.of(torch.empty(0), labels)
+    learner = Learner(network, Subgrid.full(shape), Dataset(part, part, (), ""), 256, 1, 1, slots)
     learner.pace = 0.3
     for _ in range(3):
         F.cross_entropy(network(images), labels).backward()

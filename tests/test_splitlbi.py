@@ -32,8 +32,8 @@ def numpy_step(w, v, z, gamma, gradient, alpha, kappa, nu):
 def test_the_paper_update_matches_numpy(alpha, kappa, nu):
     torch.manual_seed(0)
     network = Network(seed_architecture("shallow2", SHAPE, 3)).double()
-    part = Images(torch.empty(0), torch.zeros(1))
-    data = Dataset(part, part, ())
+    part = Images.of(torch.empty(0), torch.zeros(1))
+    data = Dataset(part, part, (), "")
     learner = Learner(network, Subgrid.full(SHAPE), data, 8, 1, 1, pace=1.0)
     plugin = SplitLBI(tau=0.4, J=1, nu=nu, step=1, alpha=alpha, kappa=kappa)
     update = plugin.update_rule(State("paper", data, None, 1, None), None)

@@ -7,15 +7,15 @@ import pytest
 
 import growml
 from growml import events
-from growml.data.arrays import sample_splits
+from growml.data.sources import list_for_training
 from samples import shapes
 
 
 @cache
 def clothes():
     """Every other image of the bundled sample."""
-    listing = sample_splits()["train"]()
-    return np.stack([p.content for p in listing.pictures()[::2]]), listing.labels[::2]
+    listing, _ = list_for_training(None)
+    return np.stack([p.content for p in listing.pictures()])[::2], listing.labels[::2]
 
 
 def growth(data, **options):

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from growml.cli import comparing, models, plugins, studies
+from growml.cli import comparing, data, fitting, models, plugins, studies
 from growml.errors import GrowmlError
 
 app = typer.Typer(
@@ -14,6 +14,8 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
+app.command()(fitting.fit)
+app.command()(data.data)
 app.add_typer(models.app)
 app.command()(comparing.dashboard)
 studies.app.command()(comparing.compare)

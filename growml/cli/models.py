@@ -1,108 +1,56 @@
-"""`fit`, `evaluate` and `predict`."""
+"""`evaluate`, `predict` and `export`."""
 
-import shlex
 import sys
-import time as clock
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
 from dataclasses import asdict
-from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, cast
+from typing import Annotated
 
 from typer import Argument, Option, Typer
 
 import growml
 from growml import files
-from growml.cli import STARTED, options
-from growml.cli.output import print_json
-from growml.defaults import CHECKPOINT, DEFAULT_PLUGINS, DEFAULT_TIME
+from growml.cli import options
+from growml.cli.output import print_json, print_table
 from growml.errors import GrowmlError
-from growml.interrupts import Interrupted
-from growml.units import format_widths
-
-if TYPE_CHECKING:
-    from growml.model.model import Model
 
 app = Typer()
 
-Data = Annotated[Path | None, Argument(help=options.DATA_HELP, show_default=False)]
-ModelFolder = Annotated[Path, Argument(help="A folder that `fit` or a study wrote.")]
-
-
-@app.command()
-def fit(
-    data: Data = None,
-    plugins: Annotated[
-        str | None, Option(metavar="A,B", help=f"The strategy. By default {DEFAULT_PLUGINS}.")
-    ] = None,
-    arch: options.Arch = None,
-    recipe: options.Recipe = None,
-    max_params: options.MaxParams = None,
-    time: Annotated[
-        str | None,
-        Option(metavar="DURATION", help=f"For the whole command. By default {DEFAULT_TIME}."),
-    ] = None,
-    epochs: options.Epochs = None,
-    settings: options.Settings = None,
-    seed: options.Seed = None,
-    device: options.Device = "auto",
-    image_size: options.ImageSize = None,
-    out: Annotated[
-        Path | None,
-        Option(metavar="DIR", help="A new or empty folder. By default growml-model, numbered."),
-    ] = None,
-    resume: Annotated[
-        bool, Option("--resume", help="Go on with the unfinished run in --out, or the latest one.")
-    ] = False,
-    from_study: Annotated[
-        str | None,
-        Option(metavar="NAME", help="Retrain the study's best settings within --max-params."),
-    ] = None,
-    storage: options.Storage = None,
-    json: options.Json = False,
-) -> None:
-    """Grow and train a model, and save it."""
-    from growml.cli.progress import showing_progress
-
-    given: dict[str, Any] = {"data": data, "plugins": plugins, "arch": arch, "recipe": recipe}
-    given |= {"max_params": max_params, "time": time, "epochs": epochs, "seed": seed}
-    given |= {"image_size": image_size, "settings": options.parse_assignments(settings)}
-    if from_study:
-        given = _over(growml.load_study(from_study, storage).fit_options(max_params), given)
-    with _model_folder(out, resume) as folder:
-        try:
-            with showing_progress() as report:
-                model = growml.fit(
-                    **given,
-                    device=device,
-                    out=folder,
-                    resume=resume,
-                    report=report,
-                    started=STARTED,
-                )
-        except Interrupted as interruption:
-            _print_model(cast("Model", interruption.result), folder, json, "fit --resume --out {}")
-            raise
-    _print_model(model, folder, json, "predict {} IMAGE...")
+ModelFolder = Annotated[Path, Argument(help="A folder that `fit` or `study export` wrote.")]
+MOST_CLASSES_PRINTED = 30
 
 
 @app.command()
 def evaluate(
     model: ModelFolder,
-    data: Data = None,
+    data: options.Data = None,
+    picture: Annotated[
+        Path, Option(metavar="FILE.png", help="Where to save the confusion matrix.")
+    ] = Path("growml-confusion.png"),
     device: options.Device = "auto",
     json: options.Json = False,
 ) -> None:
     """Score a model on the test split, or on all of DATA if it has no splits."""
     result = growml.load(model, device).evaluate(data)
+    result.save_confusion(picture)
     if json:
-        print_json(asdict(result))
-    else:
-        print(
-            f"Accuracy {result.accuracy:.2%} on {result.images:,} images, "
-            f"with {result.params:,} parameters."
+        facts = {key: value for key, value in vars(result).items() if key != "confusion"}
+        mistakes = [asdict(mistake) for mistake in result.worst_mistakes]
+        print_json(facts | {"worst_mistakes": mistakes, "confusion_picture": str(picture)})
+        return
+    low, high = result.interval
+    print(
+        f"Accuracy {result.accuracy:.2%} (95% interval {low:.1%} to {high:.1%}) "
+        f"on {result.images:,} images, with {result.params:,} parameters."
+    )
+    weakest = sorted(result.recall.items(), key=lambda item: item[1])[:MOST_CLASSES_PRINTED]
+    print_table(("class, weakest first", "recall"), ((name, f"{r:.1%}") for name, r in weakest))
+    if result.worst_mistakes:
+        print("The mistakes that it was surest of:")
+        rows = (
+            (m.label, m.predicted, f"{m.confidence:.1%}", m.path) for m in result.worst_mistakes
         )
+        print_table(("label", "predicted", "confidence", "image"), rows)
+    print(f"The confusion matrix is in {picture}.")
 
 
 @app.command()
@@ -127,47 +75,21 @@ def predict(
         files.print_csv(sys.stdout, growml.Prediction._fields, rows)
 
 
-def _over(stored: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
-    """A study's options for `fit`, overridden by the user's."""
-    merged = stored | {name: value for name, value in given.items() if value is not None}
-    merged["settings"] = stored["settings"] | given["settings"]
-    return merged | ({"time": given["time"]} if given["epochs"] is not None else {})
-
-
-def _print_model(model: "Model", folder: Path, json: bool, next_command: str) -> None:
-    seconds = max(clock.monotonic() - STARTED, model.run.seconds)
+@app.command()
+def export(
+    model: ModelFolder,
+    file: Annotated[Path, Argument(metavar="FILE.onnx")],
+    check_on: Annotated[
+        list[Path] | None, Option(metavar="PATH", help="Also check the file on these images.")
+    ] = None,
+    force: Annotated[bool, Option("--force", help="Replace the file if it exists.")] = False,
+    json: options.Json = False,
+) -> None:
+    """Write a model as one ONNX file, once onnxruntime agrees with torch."""
+    if file.exists() and not force:
+        raise GrowmlError(f"{file} exists. Choose another name, or add --force.")
+    difference = growml.load(model, "cpu").export(file, check_on or None)
     if json:
-        record = asdict(model.run)
-        record |= {"params": model.params, "seconds": seconds, "model": str(folder)}
-        record["members"] = [{"widths": widths} for widths in model.widths]
-        record["learners"] = record.pop("history")["learners"]
-        print_json(record)
-        return
-    print(
-        f"Validation accuracy {model.run.val_accuracy:.1%} with {model.params:,} parameters, "
-        f"in {seconds:.1f}s ({model.run.stopped})."
-    )
-    print(f"Widths: {format_widths(model.widths)}")
-    print(f"Saved to {folder}. Next: growml {next_command.format(shlex.quote(str(folder)))}")
-
-
-@contextmanager
-def _model_folder(wanted: Path | None, resume: bool) -> Iterator[Path]:
-    """Claims a default name at the start, so that runs side by side get different ones."""
-    if resume and not wanted:
-        if not (found := list(Path().glob(f"growml-model*/{CHECKPOINT}"))):
-            raise GrowmlError("There is no unfinished run here. Name its folder with --out.")
-        wanted = max(found, key=lambda file: file.stat().st_mtime).parent
-    if wanted:
-        yield wanted
-        return
-    for number in count(1):
-        folder = Path("growml-model" if number == 1 else f"growml-model-{number}")
-        with suppress(FileExistsError):
-            folder.mkdir()
-            break
-    try:
-        yield folder
-    finally:
-        with suppress(OSError):  # it stays if it holds anything
-            folder.rmdir()
+        print_json({"file": str(file), "bytes": file.stat().st_size, "difference": difference})
+    else:
+        print(f"Wrote {file}. Its probabilities are within {difference:.0e} of torch's.")

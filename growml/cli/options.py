@@ -3,18 +3,23 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 from growml.errors import GrowmlError
 
-DATA_HELP = "A folder of classes or Parquet files. Without it, the bundled sample."
+DATA_HELP = (
+    "A folder of classes, a CSV of paths and labels, Parquet, NPZ or IDX files, or mnist, "
+    "fashion-mnist, cifar10, cifar100 or svhn. Without it, the bundled sample."
+)
+
+Data = Annotated[Path | None, Argument(help=DATA_HELP, show_default=False)]
 
 Arch = Annotated[
     str | None,
     Option(
         metavar="NAME",
         help="The seed network: fast, plain, plain16, residual, residual18, shallow1 to 3, "
-        "or torchvision's resnet18, resnet50 or resnet101. "
+        "torchvision's resnet18, resnet50 or resnet101, or the pretrained timm:NAME. "
         "NAME:32,64x2,128x3 sets each stage's width and depth.",
     ),
 ]
@@ -25,9 +30,16 @@ Epochs = Annotated[
 ]
 ImageSize = Annotated[
     int | None,
-    Option(metavar="PIXELS", help="The longer side to train at. By default at most 64."),
+    Option(metavar="PIXELS", help="The longer side to train at. By default it follows the budget."),
 ]
 Json = Annotated[bool, Option("--json", help="Print one JSON document.")]
+MaxLatency = Annotated[
+    str | None, Option(metavar="DURATION", help="The most time for one image here, such as 2ms.")
+]
+MaxMacs = Annotated[
+    str | None,
+    Option(metavar="N", help="The most multiply-accumulates for one image, such as 10M."),
+]
 MaxParams = Annotated[
     str | None, Option(metavar="N", help="The most parameters of the saved model, such as 500k.")
 ]

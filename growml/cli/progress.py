@@ -11,6 +11,7 @@ from growml import events
 from growml.units import format_count, format_widths
 
 SECONDS_BETWEEN_LOG_LINES = 10
+SECONDS_BETWEEN_FRAMES = 0.1
 
 
 @contextmanager
@@ -44,6 +45,8 @@ class _Display:
 
     def show(self, event: events.Event) -> None:
         match event:
+            case events.Reading():
+                self._show(event.done / event.images, f"read {event.done:,} of {event.images:,}")
             case events.Progress():
                 self._show_progress(event.done, event, [])
             case events.StudyProgress():
@@ -72,9 +75,15 @@ class _Display:
         parts.append(f"epoch {event.epochs:.1f}")
         parts.append(f"train {event.train_accuracy:.1%}")
         parts.append(f"{format_count(event.params)} parameters")
-        line = ", ".join(parts)
+        self._show(done, ", ".join(parts))
+
+    def _show(self, done: float, line: str) -> None:
+        now = time.monotonic()
         if self._bar.console.is_interactive:
-            self._bar.update(self._task, completed=done, description=line, refresh=True)
+            self._bar.update(self._task, completed=done, description=line)
+            if now - self._logged >= SECONDS_BETWEEN_FRAMES or done == 1:
+                self._logged = now
+                self._bar.refresh()
         elif now - self._logged >= SECONDS_BETWEEN_LOG_LINES:
             self._logged = now
             self._print(line)

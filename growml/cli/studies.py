@@ -61,6 +61,8 @@ def create(
         float, Option(metavar="X", help="Multiplies each trial's length, and settings in epochs.")
     ] = 1.0,
     max_params: options.MaxParams = None,
+    max_macs: options.MaxMacs = None,
+    max_latency: options.MaxLatency = None,
     arch: options.Arch = None,
     recipe: options.Recipe = None,
     settings: options.Settings = None,
@@ -86,6 +88,8 @@ def create(
             epochs=epochs,
             scale=scale,
             max_params=max_params,
+            max_macs=max_macs,
+            max_latency=max_latency,
             arch=arch,
             recipe=recipe,
             settings=options.parse_assignments(settings),

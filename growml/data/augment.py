@@ -7,6 +7,8 @@ from torch import Tensor
 
 from growml.data.images import Shape
 
+GREY = 128
+
 
 @dataclass(frozen=True)
 class Subgrid:
@@ -34,20 +36,37 @@ def to_inputs(pixels: Tensor) -> Tensor:
     return pixels.permute(0, 3, 1, 2) / 255
 
 
-def augmented(
-    pixels: Tensor, index: Tensor, subgrid: Subgrid, shift: float, mirrored: Tensor
-) -> Tensor:
-    """The indexed images, each moved at random by up to `shift` of its size.
+@dataclass(frozen=True)
+class Augmentation:
+    # The most that an image moves, and the side of a square that is blanked, as shares of its size.
+    shift: float
+    cutout: float = 0.0
+
+
+def augmented(pixels: Tensor, subgrid: Subgrid, how: Augmentation, flipped: Tensor) -> Tensor:
+    """A batch, each image moved at random. `flipped` says which to mirror and which to turn over.
 
     The subgrid applies last, so it picks the same places of the frame as it will in prediction.
     """
-    _, height, width, channels = pixels.shape
-    rows = _shifted(subgrid.rows, height, shift, index)
-    columns = _shifted(subgrid.columns, width, shift, index)
-    columns = torch.where(mirrored[:, None], width - 1 - columns, columns)
+    count, height, width, channels = pixels.shape
+    index = torch.arange(count, device=pixels.device)
+    rows = _shifted(subgrid.rows, height, how.shift, index)
+    columns = _shifted(subgrid.columns, width, how.shift, index)
+    columns = torch.where(flipped[0, :, None], width - 1 - columns, columns)
+    rows = torch.where(flipped[1, :, None], height - 1 - rows, rows)
     places = (index[:, None] * height + rows)[:, :, None] * width + columns[:, None, :]
-    picked = pixels.view(-1, channels).index_select(0, places.flatten())
-    return to_inputs(picked.view(*places.shape, channels))
+    picked = (
+        pixels.view(-1, channels).index_select(0, places.flatten()).view(*places.shape, channels)
+    )
+    if how.cutout:
+        down, across = (_band(*each, how.cutout) for each in ((rows, height), (columns, width)))
+        picked.masked_fill_((down[:, :, None] & across[:, None, :])[..., None], GREY)
+    return to_inputs(picked)
+
+
+def _band(lines: Tensor, size: int, share: float) -> Tensor:
+    centres = size * torch.rand(len(lines), 1, device=lines.device)
+    return (lines + 0.5 - centres).abs() < share * size / 2
 
 
 def _shifted(lines: tuple[int, ...], size: int, shift: float, index: Tensor) -> Tensor:

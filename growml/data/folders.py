@@ -1,11 +1,11 @@
 """Class folders: DATA/CLASS/IMAGE or DATA/SPLIT/CLASS/IMAGE."""
 
+import os
 import re
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from growml.data.images import Picture
 from growml.data.listing import SPLIT_NAMES, Listing, Splits, is_visible
 from growml.errors import GrowmlError
 
@@ -29,31 +29,32 @@ def folder_splits(root: Path) -> Splits:
     return splits or {None: partial(_list_classes, root)}
 
 
-def image_files(folder: Path, _parents: frozenset[Path] = frozenset()) -> Iterator[Path]:
-    """The images in a folder and below it, in order."""
-    real = folder.resolve()
+def image_files(folder: str, _parents: frozenset[str] = frozenset()) -> Iterator[str]:
+    """The images in a folder and below it, in order. Text is far lighter than Path objects."""
+    real = os.path.realpath(folder)
     if real in _parents:  # a link back up the tree
         return
-    for entry in _entries(folder):
-        if entry.is_dir():
-            yield from image_files(entry, _parents | {real})
-        elif IMAGE_NAME.search(entry.name):
-            yield entry
-
-
-def _entries(folder: Path) -> list[Path]:
-    return sorted(entry for entry in folder.iterdir() if is_visible(entry.name))
+    with os.scandir(folder) as found:
+        entries = sorted((entry.name, entry.is_dir()) for entry in found if is_visible(entry.name))
+    for name, is_folder in entries:
+        path = os.path.join(folder, name)  # noqa: PTH118
+        if is_folder:
+            yield from image_files(path, _parents | {real})
+        elif IMAGE_NAME.search(name):
+            yield path
 
 
 def _subfolders(folder: Path) -> list[Path]:
-    return [entry for entry in _entries(folder) if entry.is_dir()]
+    return sorted(entry for entry in folder.iterdir() if is_visible(entry.name) and entry.is_dir())
 
 
 def _list_classes(root: Path) -> Listing:
-    found = [(file, folder.name) for folder in _subfolders(root) for file in image_files(folder)]
+    found = [
+        (file, folder.name) for folder in _subfolders(root) for file in image_files(str(folder))
+    ]
     if not found:
         raise GrowmlError(
             f"Found no labelled images in {root}. "
-            "Give a folder with one subfolder of images for each class, or Parquet files."
+            "Give a folder with one subfolder of images for each class, or a CSV of labels."
         )
-    return Listing.of([Picture(str(file), file) for file, _ in found], [name for _, name in found])
+    return Listing.of_files([file for file, _ in found], [name for _, name in found])

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from itertools import islice
 from pathlib import Path
 from statistics import median_low
@@ -21,9 +22,22 @@ from growml.errors import GrowmlError
 Pixels = NDArray[np.uint8]
 
 DEFAULT_LONGEST_SIDE = 64
+LARGEST_IMAGE_SIZE = 2048
+# Phone cameras reach 200 million.
+MOST_PIXELS = 250_000_000
+RESIZE_RULE = (
+    "Turn upright by EXIF, lay any transparency on white, convert to the mode, "
+    "and stretch to the width and the height with Pillow's bilinear filter."
+)
+# Not those that Pillow reads by running another program.
+FORMATS = ("AVIF", "BMP", "GIF", "HEIF", "JPEG", "JPEG2000", "PNG", "PPM", "TIFF", "WEBP")
 CHUNK = 256
+CHUNK_PIXELS = 1 << 24
 # On smaller files the decoder is quicker than passing the interpreter lock between threads.
 THREADED_FROM_BYTES = 8192
+
+# Pillow would warn from 89 million, and refuse from twice that.
+Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS and max(Image.MAX_IMAGE_PIXELS, 2 * MOST_PIXELS)
 
 
 class Shape(NamedTuple):
@@ -34,28 +48,66 @@ class Shape(NamedTuple):
 
 @dataclass(frozen=True)
 class Picture:
-    """An image as it was given: a file, a file's bytes, or pixels (height, width, channels)."""
+    """An image as it was given: a file, its bytes, an image or pixels (height, width, channels)."""
 
     name: str
-    content: Path | bytes | Pixels
+    content: Path | bytes | Image.Image | Pixels
 
 
-def choose_shape(pictures: Iterable[Picture], longest_side: int | None = None) -> Shape:
-    """The pictures' median shape, scaled to `longest_side` or else down to the default one."""
-    shapes = [_native_shape(picture) for picture in pictures]
+class _Unreadable(GrowmlError):
+    def __init__(self, name: str, cause: object) -> None:
+        super().__init__(f"Cannot read {name}: {cause}. Replace or remove it.")
+        self.brief = f"{name} ({cause})"
+
+
+def check_image_size(size: int | None) -> None:
+    if size is not None and not 1 <= size <= LARGEST_IMAGE_SIZE:
+        raise GrowmlError(f"The image size must be from 1 to {LARGEST_IMAGE_SIZE} pixels.")
+
+
+def choose_shape(
+    pictures: Iterable[Picture],
+    longest_side: int | None = None,
+    at_most: int = DEFAULT_LONGEST_SIDE,
+) -> Shape:
+    """The pictures' median shape, scaled to `longest_side` or else down to `at_most`."""
+    shapes, errors = [], []
+    for picture in pictures:
+        try:
+            shapes.append(native_shape(picture))
+        except GrowmlError as error:  # decoding will name them all
+            errors.append(error)
+    if not shapes:
+        raise errors[0]
     channels, height, width = (median_low(values) for values in zip(*shapes, strict=True))
     native = max(height, width)
-    scale = (longest_side or min(native, DEFAULT_LONGEST_SIDE)) / native
+    scale = (longest_side or min(native, at_most)) / native
     return Shape(channels, max(1, round(height * scale)), max(1, round(width * scale)))
 
 
-def decode_chunks(pictures: Iterable[Picture], shape: Shape) -> Iterator[Tensor]:
-    """The pictures in order, as uint8 tensors of (images, height, width, channels)."""
-    remaining = iter(pictures)
+def decode_chunks(
+    pictures: Iterable[Picture], shape: Shape, faults: dict[int, str] | None = None
+) -> Iterator[Tensor]:
+    """The pictures in order, as uint8 tensors of (images, height, width, channels).
+
+    An unreadable one is an error, or else is entered in `faults` under its position.
+    """
+
+    def attempt(numbered: tuple[int, Picture]) -> Pixels:
+        try:
+            return decode(numbered[1], shape)
+        except _Unreadable as error:
+            if faults is None:
+                raise
+            faults[numbered[0]] = error.brief
+            return np.zeros((shape.height, shape.width, shape.channels), np.uint8)
+
+    remaining = enumerate(pictures)
+    at_once = max(1, min(CHUNK, CHUNK_PIXELS // (shape.height * shape.width)))
     with ThreadPoolExecutor(torch.get_num_threads()) as pool:
-        while chunk := list(islice(remaining, CHUNK)):
-            apply = map if _is_small(chunk[0]) else pool.map
-            yield torch.from_numpy(np.stack(list(apply(lambda p: decode(p, shape), chunk))))
+        while chunk := list(islice(remaining, at_once)):
+            apply = map if _is_small(chunk[0][1]) else pool.map
+            yield torch.from_numpy(np.ascontiguousarray(np.stack(list(apply(attempt, chunk)))))
 
 
 def decode(picture: Picture, shape: Shape) -> Pixels:
@@ -72,7 +124,7 @@ def decode(picture: Picture, shape: Shape) -> Pixels:
 def _fit_image(image: Image.Image, shape: Shape) -> Pixels:
     if shape.channels not in (1, 3):
         raise GrowmlError(f"The model takes {shape.channels} channels: pass arrays, not files.")
-    if image.mode.startswith("I;16"):
+    if image.mode.startswith("I;16") or (image.mode == "I" and image.format == "PPM"):
         image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
     elif image.mode in ("I", "F"):
         raise ValueError("its 32-bit pixels have no fixed range; save it with 8 or 16 bits")
@@ -99,7 +151,7 @@ def _fit_array(name: str, pixels: Pixels, shape: Shape) -> Pixels:
     return np.dstack([_fit_image(Image.fromarray(p), plane) for p in pixels.transpose(2, 0, 1)])
 
 
-def _native_shape(picture: Picture) -> Shape:
+def native_shape(picture: Picture) -> Shape:
     if isinstance(picture.content, np.ndarray):
         height, width, channels = picture.content.shape
         return Shape(channels, height, width)
@@ -112,14 +164,31 @@ def _is_small(picture: Picture) -> bool:
     content = picture.content
     if isinstance(content, Path):
         return content.is_file() and content.stat().st_size < THREADED_FROM_BYTES
+    if isinstance(content, Image.Image):
+        return False
     return (len(content) if isinstance(content, bytes) else content.size) < THREADED_FROM_BYTES
 
 
 @contextmanager
-def _opened(name: str, content: Path | bytes) -> Iterator[Image.Image]:
+def _opened(name: str, content: Path | bytes | Image.Image) -> Iterator[Image.Image]:
     try:
-        with Image.open(io.BytesIO(content) if isinstance(content, bytes) else content) as image:
+        if isinstance(content, Image.Image):
+            yield content.copy()  # the caller's own must not be turned
+            return
+        file = io.BytesIO(content) if isinstance(content, bytes) else content
+        with Image.open(file, formats=_formats()) as image:
+            if image.width * image.height > MOST_PIXELS:
+                raise ValueError(f"it has over {MOST_PIXELS // 10**6} million pixels")
             yield image
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
-        cause = "not an image" if isinstance(error, UnidentifiedImageError) else error
-        raise GrowmlError(f"Cannot read {name}: {cause}. Replace or remove it.") from error
+        unknown = isinstance(error, UnidentifiedImageError)
+        cause = (
+            "not an image, or a kind such as HEIC that Pillow does not read" if unknown else error
+        )
+        raise _Unreadable(name, getattr(error, "strerror", None) or cause) from error
+
+
+@cache
+def _formats() -> list[str]:
+    Image.init()
+    return [name for name in Image.ID if name in FORMATS]

@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from growml.data.images import Picture
-from growml.data.listing import PREVIEW, SPLIT_NAMES, Listing, Split, Splits
+from growml.data.listing import PREVIEW, Listing, Split, Splits, split_in
 from growml.errors import GrowmlError
 
 ROWS_AT_ONCE = 256
@@ -32,8 +32,7 @@ def _split_of(file: Path, root: Path) -> Split | None:
 
     Only the part below `root` counts: a split that the user names outright is taken as it is.
     """
-    words = re.findall("[a-z]+", str(file.relative_to(root)).lower())[::-1]
-    return next((SPLIT_NAMES[word] for word in words if word in SPLIT_NAMES), None)
+    return split_in(re.findall("[a-z]+", str(file.relative_to(root)).lower())[::-1])
 
 
 def _list_shards(files: Sequence[Path]) -> Listing:
@@ -44,7 +43,7 @@ def _list_shards(files: Sequence[Path]) -> Listing:
     labels = [label for file in files for label in _labels(file)]
     if not labels:
         raise GrowmlError(f"{files[0]} has no rows.")
-    return Listing(labels, pictures, lambda: islice(pictures(), PREVIEW))
+    return Listing(labels, pictures, lambda: islice(pictures(), PREVIEW), files)
 
 
 def _labels(file: Path) -> list[str]:

@@ -32,9 +32,12 @@ class Ensemble(nn.Module):
 
     def __init__(self, members: Sequence[Member]) -> None:
         super().__init__()
-        self.members = tuple(members)
         for index, member in enumerate(members):
             self.add_module(f"member{index}", member)
+
+    @property
+    def members(self) -> tuple[Member, ...]:
+        return tuple(child for child in self.children() if isinstance(child, Member))
 
     def forward(self, images: Tensor) -> Tensor:
         return torch.stack([member(images) for member in self.members]).sum(0)

@@ -16,4 +16,6 @@ class RunRecord:
     epochs: float
     seconds: float
     stopped: str
+    # Seconds for one image in torch, measured if there was a limit on it.
+    latency: float | None
     history: History = field(repr=False)

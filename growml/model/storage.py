@@ -73,7 +73,9 @@ def read(folder: Path) -> tuple[Ensemble, Description]:
             )
         description = TypeAdapter(Description).validate_python(document)
         # On the meta device a description cannot claim more memory than its weights file has.
-        with torch.device("meta"):
+        # Other libraries' backbones have buffers that no file holds, and a bounded size.
+        foreign = any(each.architecture.layers[0].model for each in description.members)
+        with torch.random.fork_rng([]), torch.device("cpu" if foreign else "meta"):
             members = [
                 Member(Network(each.architecture), each.subgrid, each.coefficient)
                 for each in description.members

@@ -25,17 +25,17 @@ class Family:
 
 
 def seed_architecture(
-    spec: str, shape: Shape, classes: int, max_params: int | None = None
+    spec: str, shape: Shape, classes: int, fits: Callable[[Architecture], bool] = lambda _: True
 ) -> Architecture:
-    """Builds `NAME`, narrowed if it must be to fit `max_params`, or `NAME:32,64x2,128x2` as is.
+    """Builds `NAME`, narrowed if it must be to fit, or `NAME:32,64x2,128x2` as is.
 
-    The result is over `max_params` only when nothing smaller can be built.
+    The result fails to fit only when nothing smaller can be built.
     """
-    if spec in backbones.TORCHVISION:
+    if spec in backbones.TORCHVISION or backbones.is_pretrained(spec):
         return _on_backbone(spec, shape, classes)
     name, _, sizes = spec.partition(":")
     if name not in FAMILIES:
-        raise unknown("architecture", spec, [*FAMILIES, *backbones.TORCHVISION])
+        raise unknown("architecture", spec, [*FAMILIES, *backbones.TORCHVISION, "timm:NAME"])
     family = FAMILIES[name]
     stages = family.seed(shape)
     if sizes:
@@ -43,7 +43,7 @@ def seed_architecture(
     for halvings in range(5):
         narrowed = [(max(1, width >> halvings), depth) for width, depth in stages]
         architecture = _build(family, shape, classes, narrowed)
-        if max_params is None or architecture.params <= max_params:
+        if fits(architecture):
             break
     return architecture
 

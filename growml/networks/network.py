@@ -66,7 +66,7 @@ class Network(nn.Module):
         self.units = nn.ModuleDict()
         for layer in architecture.layers:
             self.units[layer.name] = (
-                backbones.build(layer.model, architecture.input.channels)
+                backbones.build(layer.model, architecture.input)
                 if layer.model
                 else Unit(layer, architecture.fan_in(layer))
             )
@@ -115,7 +115,9 @@ class Network(nn.Module):
         features, top = self.state_dict(), classifier.state_dict() if classifier else {}
         for name, tensor in copy.state_dict().items():
             if not name.startswith(prefixes):
-                tensor.copy_(features[name])
+                # Only a transformer's position embedding depends on the size of the image.
+                if tensor.shape == features[name].shape:
+                    tensor.copy_(features[name])
             elif fits:
                 corner(tensor.zero_(), top[name]).copy_(top[name])
         return copy
@@ -130,11 +132,17 @@ class Network(nn.Module):
 
     @torch.no_grad()
     def adapt_to(self, images: Tensor) -> None:
-        """Takes the normalisation and the whitening filters from a sample of training images."""
+        """Takes the normalisation and the whitening filters from a sample of training images.
+
+        A pretrained backbone gets its published weights and normalisation instead.
+        """
+        first = self.architecture.layers[0]
         std, mean = torch.std_mean(images, (0, 2, 3), correction=0)
+        if backbones.is_pretrained(first.model):
+            weights, mean, std = backbones.pretrained(first.model, self.architecture.input)
+            self.units[first.name].load_state_dict(weights)
         self.mean.copy_(mean[:, None, None])
         self.std.copy_(std[:, None, None].clamp(min=1e-2))
-        first = self.architecture.layers[0]
         if first.kind == "whiten":
             weight = self.unit(first.name).weight
             filters = _whitening_filters((images - self.mean) / self.std, first)

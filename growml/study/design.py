@@ -42,6 +42,16 @@ class Design:
         timed = request.time and (request.trial_time or request.epochs)
         self.trials = DEFAULT_TRIALS if request.trials is None and not timed else request.trials
 
+    @property
+    def rough_trial_seconds(self) -> float | None:
+        """Enough to choose the image size by, before there is data to time."""
+        request = self._request
+        if request.epochs:
+            return None
+        if request.time and self.trials and not request.trial_time:
+            return request.time / (self.trials * len(self._strategies))
+        return self._scale * (request.trial_time or DEFAULT_TRIAL_SECONDS)
+
     def spec(
         self, task: Task, data: str | None, workers: int, deadline: Deadline | None
     ) -> StudySpec:
@@ -58,8 +68,10 @@ class Design:
             validation_images=len(task.data.validation),
             recipe=request.recipe,
             max_params=request.max_params,
+            max_macs=request.max_macs,
+            max_latency=request.max_latency,
             seed=request.seed,
-            image_size=request.image_size,
+            image_size=max(task.data.shape[1:]),
             strategies=[
                 each.spec(tasks[each.arch].planned_epochs(seconds) if seconds else each.epochs)
                 for each in self._strategies

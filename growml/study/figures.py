@@ -64,7 +64,9 @@ def curves_figure(histories: Mapping[str, History]) -> Figure:
 
 
 def widths_figure(history: History) -> Figure:
-    figure = _figure("Width of each layer", SECONDS_AXIS, {"title": "Filters", "rangemode": "tozero"})
+    figure = _figure(
+        "Width of each layer", SECONDS_AXIS, {"title": "Filters", "rangemode": "tozero"}
+    )
     listed = set()
     for (_, stage, position), line in width_steps(history).items():
         name = f"stage {stage}, layer {position}"

@@ -51,7 +51,9 @@ def growth_picture(history: History) -> str:
         # Layers of one width lie side by side.
         moves = [f"H{x(moment)}V{y(width) + 3 * position * bool(width)}" for moment, width in line]
         path = f"M{x(line[0][0])} {bottom}{''.join(moves)}"
-        parts.append(f'<path d="{path}" fill="none" stroke-width="2" stroke="{stage_colour(stage)}"/>')
+        parts.append(
+            f'<path d="{path}" fill="none" stroke-width="2" stroke="{stage_colour(stage)}"/>'
+        )
     parts += [
         label(MARGIN + 62 * stage, HEIGHT - 8, f"stage {stage}", "start", stage_colour(stage))
         for stage in sorted({place[1] for place in steps})

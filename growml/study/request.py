@@ -62,6 +62,8 @@ class Request(BaseModel):
     trial_time: Seconds | None = None
     epochs: Epochs | None = None
     max_params: Annotated[int, BeforeValidator(parse_count)] | None = None
+    max_macs: Annotated[int, BeforeValidator(parse_count)] | None = None
+    max_latency: Seconds | None = None
     arch: str | None = None
     recipe: str = "fast"
     seed: int = 0

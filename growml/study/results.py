@@ -94,6 +94,8 @@ class StudyResult:
             "arch": strategy.arch,
             "recipe": self.spec.recipe,
             "max_params": max_params or self.spec.max_params,
+            "max_macs": self.spec.max_macs,
+            "max_latency": self.spec.max_latency,
             "settings": settings | strategy.pinned,
             "seed": self.spec.seed,
             "image_size": self.spec.image_size,

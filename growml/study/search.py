@@ -16,6 +16,8 @@ from growml.defaults import DEFAULT_TRIALS
 from growml.errors import GrowmlError
 from growml.events import Note, Report, ignore
 from growml.interrupts import Interrupted, deferring_signals
+from growml.networks.limits import Limits
+from growml.opening import open_task
 from growml.plugin.strategy import Strategy
 from growml.study.coordinator import Coordinator
 from growml.study.database import Database, connected
@@ -26,7 +28,7 @@ from growml.study.results import StudyResult, read_study
 from growml.study.spec import StudySpec
 from growml.study.storage import add_study, free_name, optuna_storage, store_spec
 from growml.study.workers import InProcess, Processes, Workers, default_workers, one_workers_threads
-from growml.task import Task, TaskOptions, open_task
+from growml.task import Task, TaskOptions
 from growml.units import parse_seconds
 
 if TYPE_CHECKING:
@@ -47,6 +49,8 @@ def create_study(
     epochs: float | None = None,
     scale: float = 1.0,
     max_params: int | str | None = None,
+    max_macs: int | str | None = None,
+    max_latency: float | str | None = None,
     arch: str | None = None,
     recipe: str | None = None,
     settings: Mapping[str, float | str] | None = None,
@@ -68,7 +72,8 @@ def create_study(
     """
     started = monotonic() if started is None else started
     lengths = {"trials": trials, "time": time, "trial_time": trial_time, "epochs": epochs}
-    model = {"max_params": max_params, "arch": arch, "recipe": recipe, "image_size": image_size}
+    model = {"max_params": max_params, "max_macs": max_macs, "max_latency": max_latency}
+    model |= {"arch": arch, "recipe": recipe, "image_size": image_size}
     request = gather(
         config, plugins, settings or {}, lengths | model | {"name": name, "seed": seed}
     )
@@ -78,14 +83,14 @@ def create_study(
     options = TaskOptions(
         arch=request.arch,
         recipe=request.recipe,
-        max_params=request.max_params,
+        limits=Limits(request.max_params, request.max_macs, request.max_latency),
         seed=request.seed,
         device=device,
         image_size=request.image_size,
     )
     with connected(storage) as database, _cluster(cluster, workers) as client:
         free_name(database, request.name)
-        task = open_task(data, options, deadline, report, design.archs)
+        task = open_task(data, options, report, deadline, design.rough_trial_seconds, design.archs)
         if workers is None:
             total = None if design.trials is None else design.trials * len(design.archs)
             workers = min(default_workers(task.device), total or MOST_WORKERS)
@@ -148,13 +153,13 @@ def reopen_task(study: StudyResult, data: Source, device: str, report: Report) -
     options = TaskOptions(
         arch=None,
         recipe=spec.recipe,
-        max_params=spec.max_params,
+        limits=Limits(spec.max_params, spec.max_macs, spec.max_latency),
         seed=spec.seed,
         device=device,
         image_size=spec.image_size,
     )
     archs = [strategy.arch for strategy in spec.strategies]
-    task = open_task(stored_source(data, spec.data), options, None, report, archs)
+    task = open_task(stored_source(data, spec.data), options, report, archs=archs)
     task.data.require(spec.fingerprint, f"the study '{study.name}'")
     return task
 

@@ -41,8 +41,10 @@ class StudySpec:
     validation_images: int
     recipe: str
     max_params: int | None
+    max_macs: int | None
+    max_latency: float | None
     seed: int
-    image_size: int | None
+    image_size: int
     strategies: list[StrategySpec]
     # For each strategy. None when only `time` limits them.
     trials: int | None

@@ -106,9 +106,8 @@ class _Judge:
         # A run that resumes past the point would look better than it was.
         if self.midway or learner.finished or not due <= learner.progress < due + 0.05:
             return
-        validation = state.data.validation
-        sample = validation[:: len(validation) // MIDWAY_IMAGES + 1]
-        score = accuracy(learner.scores(sample.pixels), sample.labels)
+        sample = state.data.validation.sample(MIDWAY_IMAGES)
+        score = accuracy(learner.scores(sample), sample.labels)
         params = learner.architecture.params
         self.midway = score, params
         best = max((rival for rival, size in self._rivals if size <= params), default=0.0)

@@ -12,8 +12,9 @@ from typing import Any, Protocol
 import torch
 from loky.backend import get_context
 
-from growml import checkpoint, files
-from growml.data.dataset import Dataset, Images
+from growml import checkpoint
+from growml.data.dataset import Dataset
+from growml.data.sharing import shared, unshare
 from growml.defaults import CHECKPOINT
 from growml.errors import GrowmlError
 from growml.events import Event, Progress
@@ -100,14 +101,7 @@ class Processes:
         self.capacity = count
         self._task, self._work = task, work
         self._deaths: Counter[int] = Counter()
-        data = task.data
-        tensors = [t.cpu() for part in (data.train, data.validation) for t in vars(part).values()]
-        files.remove(work / "data.pt")
-        with files.replacing(work / "data.pt") as draft, draft.open("wb") as file:
-            try:
-                torch.save((tensors, data.classes), file)
-            except RuntimeError as error:  # how torch reports the file's own error
-                raise error.__context__ or error from None
+        self._open_data = shared(task.data, work)
         self._workers = [self._start(index) for index in range(count)]
 
     def submit(self, job: Job) -> None:
@@ -145,7 +139,7 @@ class Processes:
             worker.pipe.close()
         for worker in self._workers:
             worker.process.join()
-        files.remove(self._work / "data.pt")
+        unshare(self._work)
 
     def _start(self, index: int) -> _Worker:
         device = self._task.device
@@ -156,7 +150,9 @@ class Processes:
         context = get_context("loky")
         ours, theirs = context.Pipe()
         with one_workers_threads(self.capacity) as threads:
-            process = context.Process(target=_serve, args=(theirs, options, self._work, threads))
+            process = context.Process(
+                target=_serve, args=(theirs, options, self._open_data, self._work, threads)
+            )
         process.start()
         theirs.close()
         return _Worker(process, ours)
@@ -180,7 +176,13 @@ class Processes:
         return [Outcome(replace(job.trial, state="fail", reason=reason))]
 
 
-def _serve(pipe: Connection, options: TaskOptions, work: Path, threads: int) -> None:
+def _serve(
+    pipe: Connection,
+    options: TaskOptions,
+    open_data: Callable[[], Dataset],
+    work: Path,
+    threads: int,
+) -> None:
     """A worker's life. A message in mid-trial, or the end of the pipe, interrupts the trial."""
     for number in (signal.SIGINT, signal.SIGTERM):  # the coordinator passes these on
         signal.signal(number, signal.SIG_IGN)
@@ -191,9 +193,7 @@ def _serve(pipe: Connection, options: TaskOptions, work: Path, threads: int) -> 
             pipe.send(message if len(message) > 1 else message[0])
 
     with suppress(EOFError, OSError):
-        # Mapped, so that all the workers read the same pages of memory.
-        tensors, classes = torch.load(work / "data.pt", mmap=True, weights_only=True)
-        task = Task(options, Dataset(Images(*tensors[:2]), Images(*tensors[2:]), classes))
+        task = Task(options, open_data())
         if task.device.type == "cuda":
             torch.cuda.set_device(task.device)
         while job := pipe.recv():

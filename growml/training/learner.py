@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from growml.data.augment import Subgrid
-from growml.data.dataset import Dataset
+from growml.data.dataset import Dataset, Images
 from growml.device import mixed_precision
 from growml.model.ensemble import Member, score
 from growml.networks.architecture import Architecture, Proposal
@@ -49,8 +49,8 @@ class Learner:
     pace: float = 0.0
     growing: bool = True
     finished: bool = False
-    # Whether its images are mirrored. None until it knows enough to tell if that would harm.
-    mirrors: bool | None = None
+    # Whether its images are mirrored, and whether turned over. None until it can tell what harms.
+    flips: tuple[bool, bool] | None = None
     # For each training image, the probability of its class when it was last in a batch.
     confidence: Tensor = field(init=False)
 
@@ -61,19 +61,20 @@ class Learner:
     def architecture(self) -> Architecture:
         return self.network.architecture
 
-    def scores(self, pixels: Tensor) -> Tensor:
-        """The network's outputs for uint8 images, without augmentation."""
+    def scores(self, images: Images) -> Tensor:
+        """The network's outputs for the images, without augmentation."""
         with mixed_precision(self.confidence.device):
-            return self.exact_scores(pixels).float()
+            return self.exact_scores(images).float()
 
-    def exact_scores(self, pixels: Tensor) -> Tensor:
+    def exact_scores(self, images: Images) -> Tensor:
         """As `scores`, but in the saved model's precision, which can take twice as long."""
-        return score(Member(self.network, self.subgrid), pixels)
+        member = Member(self.network, self.subgrid)
+        return torch.cat([score(member, part.pixels) for part in images.parts()])
 
     def validation_accuracy(self) -> float:
         """Costs a pass over the validation images."""
         validation = self.data.validation
-        return accuracy(self.scores(validation.pixels), validation.labels)
+        return accuracy(self.scores(validation), validation.labels)
 
 
 # Changes the weights of `learner.network`, given their gradients. Called once for each batch.

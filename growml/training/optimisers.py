@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 
 from growml.device import has_fast_bf16
+from growml.networks.backbones import is_pretrained
 from growml.training.learner import Learner
 
 SGD_RATE = 0.01
@@ -13,6 +14,8 @@ MUON_RATE = 0.14
 MUON_MOMENTUM = 0.6
 NORM_RATE = 0.02
 HEAD_RATE = 0.5
+# Pretrained weights move at this share of the rates.
+FINE_TUNING = 0.1
 
 
 def gradients(learner: Learner) -> list[tuple[str, Tensor, Tensor]]:
@@ -30,10 +33,12 @@ def sgd(learner: Learner) -> None:
 def muon(learner: Learner) -> None:
     """Muon (Jordan et al.) for the layers' weights, and Adam for the norms and the head."""
     # Small batches are noisier, and take more steps to make up for shorter ones.
-    pace = learner.pace * (learner.batch_size / 256) ** 0.5
+    full_pace = learner.pace * (learner.batch_size / 256) ** 0.5
+    pretrained = is_pretrained(learner.architecture.layers[0].model)
     for name, weight, gradient in gradients(learner):
+        pace = full_pace * (FINE_TUNING if pretrained and not name.startswith("head") else 1)
         velocity = learner.slots.get(name, "velocity", weight)
-        if name.startswith("head") or weight.ndim == 1:
+        if name.startswith("head") or weight.ndim not in (2, 4):
             rate = HEAD_RATE / weight.shape[1] if weight.ndim == 2 else NORM_RATE
             square = learner.slots.get(name, "square", weight).lerp_(gradient.square(), 0.02)
             weight.addcdiv_(

@@ -7,6 +7,7 @@ from typing import ClassVar, Literal
 import torch.nn.functional as F
 from torch import Tensor
 
+from growml.data.augment import Augmentation
 from growml.errors import unknown
 from growml.training import optimisers
 from growml.training.learner import Learner, LearnerPlan, Loss
@@ -17,8 +18,6 @@ RecipeName = Literal["fast", "paper"]
 class Recipe(ABC):
     name: ClassVar[RecipeName]
     default_arch: ClassVar[str]
-    # The most that an image moves, as a share of its size.
-    shift: ClassVar[float]
     label_smoothing: ClassVar[float]
     # The share of a learner's budget in which it may grow.
     growth_window: ClassVar[float]
@@ -29,12 +28,17 @@ class Recipe(ABC):
     skips_from: ClassVar[float]
     # Whether a learner that does not help on validation is left out of the ensemble.
     drops_learners: ClassVar[bool]
+    # Whether images are also turned upside down, where that does no harm.
+    turns_over: ClassVar[bool]
 
     def loss(self, plan: LearnerPlan, labels: Tensor) -> Loss:
         def log_loss(scores: Tensor, index: Tensor) -> Tensor:
             return F.cross_entropy(scores, labels[index], label_smoothing=self.label_smoothing)
 
         return plan.loss or log_loss
+
+    @abstractmethod
+    def augmentation(self, planned_epochs: float) -> Augmentation: ...
 
     @abstractmethod
     def batch_size(self, planned_images: float) -> int: ...
@@ -55,15 +59,24 @@ class Recipe(ABC):
 class FastRecipe(Recipe):
     name = "fast"
     default_arch = "fast"
-    shift = 1 / 24
     label_smoothing = 0.2
     growth_window = 0.35
     tuned_growth = True
     skips_from = 0.3
     drops_learners = True
+    turns_over = True
 
     FEWEST_STEPS = 400
     DECAY_POWER = 1.5
+    # Augmentation is lightest up to the first of these epochs, and strongest from the second.
+    AUGMENTED_EPOCHS = (10, 80)
+    CUTOUT = 0.35
+
+    def augmentation(self, planned_epochs: float) -> Augmentation:
+        """The more often a network sees each image, the more it must vary."""
+        few, many = self.AUGMENTED_EPOCHS
+        strength = min(max(math.log(planned_epochs / few) / math.log(many / few), 0), 1)
+        return Augmentation(shift=(1 + 2 * strength) / 24, cutout=self.CUTOUT * strength)
 
     def batch_size(self, planned_images: float) -> int:
         return 1 << min(max(round(math.log2(planned_images / self.FEWEST_STEPS)), 5), 8)
@@ -81,12 +94,15 @@ class FastRecipe(Recipe):
 class PaperRecipe(Recipe):
     name = "paper"
     default_arch = "plain"
-    shift = 1 / 8
     label_smoothing = 0.0
     growth_window = 2 / 3
     tuned_growth = False
     skips_from = math.inf
     drops_learners = False
+    turns_over = False
+
+    def augmentation(self, planned_epochs: float) -> Augmentation:
+        return Augmentation(shift=1 / 8)
 
     def batch_size(self, planned_images: float) -> int:
         return 128

@@ -1,6 +1,7 @@
 """Runs one learner's steps and growth. Only this class changes a learner."""
 
 import math
+from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
@@ -14,13 +15,12 @@ from growml.device import mixed_precision
 from growml.errors import GrowmlError
 from growml.networks.architecture import Architecture, Proposal
 from growml.networks.growth import grow
-from growml.training.batches import Batches, mirroring_is_harmless
+from growml.training.affording import affordable_part
+from growml.training.batches import Batches
+from growml.training.flips import TEST_AT, harmless_flips
 from growml.training.learner import Check, Learner, LearnerPlan, UpdateRule
-from growml.training.limits import affordable_part, width_step
 from growml.training.recipes import Recipe
 
-# The progress at which a learner knows enough to tell whether mirroring harms.
-MIRROR_TEST_AT = 0.15
 # Fewer steps between checks say nothing about the network or its speed.
 FEWEST_STEPS_PER_CHECK = 3
 
@@ -45,7 +45,8 @@ class Trainer:
         self._loss = recipe.loss(plan, learner.data.train.labels)
         self._batches = Batches(learner, plan.keep_chance, recipe.skips_from)
         self._right = learner.confidence.new_zeros(())
-        self._steps_since_check = 0
+        self._steps_since_check = self._flip_tests = 0
+        self._augmentation = recipe.augmentation(learner.planned_epochs)
         self.batch_accuracy = learner.confidence.new_zeros(())
 
     @property
@@ -65,16 +66,15 @@ class Trainer:
             if learner.pace == 0:
                 self.ending = "schedule complete"
                 break
-            if learner.mirrors is None and progress >= MIRROR_TEST_AT and learner.epochs >= 1:
-                learner.mirrors = mirroring_is_harmless(learner)
+            self._test_flips()
             self.step()
             yield
 
     def step(self) -> None:
         learner, train = self.learner, self.learner.data.train
         self.clock.start_step()
-        index, mirrored = self._batches.draw()
-        inputs = augmented(train.pixels, index, learner.subgrid, self._recipe.shift, mirrored)
+        index, flipped = self._batches.draw()
+        inputs = augmented(train[index].pixels, learner.subgrid, self._augmentation, flipped)
         # There, oneDNN's bfloat16 weight gradient reads uninitialised memory (seen in torch 2.14).
         with mixed_precision(inputs.device, not learner.architecture.strides_over_one_pixel):
             scores = learner.network(inputs).float()
@@ -103,11 +103,10 @@ class Trainer:
         """Applies as much of the proposal as the budgets allow, and returns that part."""
         learner, tuned = self.learner, self._recipe.tuned_growth
         before = learner.architecture
-        step = width_step(self.clock.budget.max_params) if tuned else 1
+        step = self.clock.budget.limits.width_step if tuned else 1
         if (part := affordable_part(before, proposal, step, self._fits)) is None:
             return None
-        train = learner.data.train
-        inputs = learner.subgrid.cut(train[:: len(train) // 256 + 1].inputs()) if tuned else None
+        inputs = learner.subgrid.cut(learner.data.train.sample(64).inputs()) if tuned else None
         learner.network, learner.slots = grow(learner.network, learner.slots, part, inputs)
         learner.checks[-1] = replace(learner.checks[-1], growth=(*learner.checks[-1].growth, part))
         self.clock.slow_down(learner.architecture.work / before.work)
@@ -132,6 +131,7 @@ class Trainer:
             "batches": (self._batches.waiting, self._batches.mirror_next),
             "tally": (self._right, self._steps_since_check, self.batch_accuracy),
             "growth_ended": self._growth_ended,
+            "flip_tests": self._flip_tests,
         }
 
     def load_state(self, state: dict[str, Any]) -> None:
@@ -139,11 +139,12 @@ class Trainer:
         self._batches.waiting, self._batches.mirror_next = state["batches"]
         self._right, self._steps_since_check, self.batch_accuracy = state["tally"]
         self._growth_ended = state["growth_ended"]
+        self._flip_tests = state["flip_tests"]
 
     def budget_left(self) -> Budget:
         """For the learners after this one."""
         clock = self.clock
-        return self.left.less(clock.images, self.learner.architecture.params, clock.budget.share)
+        return self.left.less(clock.images, self.learner.architecture, clock.budget.share)
 
     @property
     def _scheduled(self) -> float:
@@ -152,11 +153,18 @@ class Trainer:
         return start + (end - start) * self.learner.progress
 
     def _fits(self, architecture: Architecture) -> bool:
-        if architecture.params > (self.clock.budget.max_params or math.inf):
-            return False
         slowdown = architecture.refined.work / self.learner.architecture.work
         horizon = self._horizon if self._recipe.tuned_growth else None
-        return self.clock.can_train(architecture.params, slowdown, horizon)
+        in_time = self.clock.can_train(architecture.params, slowdown, horizon)
+        return in_time and self.clock.budget.limits.allow(architecture)
+
+    def _test_flips(self) -> None:
+        """Not before the second pass, as flipping adds nothing to an image's first showing."""
+        learner, passed = self.learner, bisect_right(TEST_AT, self.learner.progress)
+        if learner.flips is None and passed > self._flip_tests and learner.epochs >= 1:
+            self._flip_tests = passed
+            if flips := harmless_flips(learner, last_chance=passed == len(TEST_AT)):
+                learner.flips = flips[0], flips[1] and self._recipe.turns_over
 
     def _refine(self) -> None:
         """The weights stay as they are, and BatchNorm's statistics follow within a few steps."""

@@ -103,8 +103,7 @@ def contribution(learner: Learner, stage: int) -> float:
     In a short run accuracy rises whatever is added, so before and after would say nothing. The
     chance given to the right class stands in for accuracy: a small sample measures it far better.
     """
-    train = learner.data.train
-    probe = train[:: len(train) // PROBE_IMAGES + 1]
+    probe = learner.data.train.sample(PROBE_IMAGES)
     images = learner.subgrid.cut(probe.inputs())
     # On the probe's own statistics, so that later layers adjust to the missing block.
     network = copy.deepcopy(learner.network).train()

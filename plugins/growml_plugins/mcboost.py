@@ -113,5 +113,5 @@ class MCBoost(EnsemblePlugin):
             self._scores = train.labels.new_zeros(len(train), len(state.data.classes)).float()
         if self._summed < len(state.learners):
             self._summed += 1
-            self._scores += state.coefficients[-1] * state.learner.scores(train.pixels)
+            self._scores += state.coefficients[-1] * state.learner.scores(train)
         return self._scores

@@ -7,7 +7,7 @@ import numpy as np
 from harness import GROWML, Results, arguments, fit_and_test, measured
 
 import growml
-from growml.data.dataset import Catalogue
+from growml.data.catalogue import Catalogue
 
 options = arguments(__doc__)
 results = Results(options, "growth")
@@ -40,7 +40,7 @@ def start_up():
             "evaluate": ["evaluate", model],
             "predict": ["predict", model, trashnet / "test"],
         }
-        return {name: measured(GROWML, *words)[1] for name, words in commands.items()}
+        return {name: measured(GROWML, *words, cwd=folder)[1] for name, words in commands.items()}
 
 
 results.row({"run": "commands"}, start_up)

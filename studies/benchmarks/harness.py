@@ -48,7 +48,7 @@ def fit_and_test(data, *options):
     with tempfile.TemporaryDirectory() as model:
         output, seconds, memory = measured(GROWML, "fit", data, *options, "--out", model, "--json")
         fitted = json.loads(output)
-        tested = json.loads(measured(GROWML, "evaluate", model, data, "--json")[0])
+        tested = json.loads(measured(GROWML, "evaluate", model, data, "--json", cwd=model)[0])
     return {
         "accuracy": tested["accuracy"],
         "val_accuracy": fitted["val_accuracy"],

@@ -10,7 +10,9 @@ from harness import Results, arguments
 import growml
 from growml.budget import Budget
 from growml.events import ignore
-from growml.task import TaskOptions, open_task
+from growml.networks.limits import Limits
+from growml.opening import open_task
+from growml.task import TaskOptions
 from growml_plugins import subgrid
 
 SIGMAS = (1, 0.9, 0.75)
@@ -23,14 +25,16 @@ results = Results(options, "subgrid_cost")
 def savings(name, size, arch):
     """The learners take turns, so that a drift in the machine's speed hits them alike."""
     fixed = TaskOptions(
-        arch=arch, recipe="fast", max_params=None, seed=0, device="cpu", image_size=size
+        arch=arch, recipe="fast", limits=Limits(), seed=0, device="cpu", image_size=size
     )
-    task = open_task(options.shared / "data" / name, fixed, None, ignore)
+    task = open_task(options.shared / "data" / name, fixed, ignore)
     trainers = []
     for sigma in SIGMAS:
         lines = (tuple(range(round(sigma * side))) for side in task.data.shape[1:])
         state = growml.State("fast", task.data, None, 30, Random(0))
-        trainer = task.start_learner(state, growml.Subgrid(*lines), Budget(None, math.inf, None))
+        trainer = task.start_learner(
+            state, growml.Subgrid(*lines), Budget(None, math.inf, Limits())
+        )
         trainer.learner.network.architecture = trainer.learner.architecture.refined
         trainers.append(trainer)
     seconds = [[] for _ in SIGMAS]

@@ -31,8 +31,9 @@ CREATE TABLE study_system_attributes (
 	FOREIGN KEY(study_id) REFERENCES studies (study_id)
 );
 INSERT INTO "study_system_attributes" VALUES(1,1,'study:metric_names','["val_accuracy", "params"]');
-INSERT INTO "study_system_attributes" VALUES(2,1,'dashboard:artifacts:1:8ebbd890-e611-59c5-ae39-8c3ff386eb10','"{\"artifact_id\": \"8ebbd890-e611-59c5-ae39-8c3ff386eb10\", \"filename\": \"model.zip\", \"mimetype\": \"application/zip\", \"encoding\": null}"');
-INSERT INTO "study_system_attributes" VALUES(3,1,'dashboard:plot_data:pareto-fronts:0','"{\"data\":[{\"line\":{\"color\":\"#1F77B4\",\"shape\":\"hv\"},\"mode\":\"lines+markers\",\"name\":\"splitlbi,gtlayers\",\"text\":[\"trial 0: 4 | 6 6\"],\"x\":[977],\"y\":[0.2222222222222222],\"type\":\"scatter\"}],\"layout\":{\"height\":420,\"margin\":{\"b\":50,\"l\":70,\"r\":20,\"t\":60},\"showlegend\":true,\"template\":{\"data\":{\"scatter\":[{\"type\":\"scatter\"}]}},\"title\":{\"text\":\"Pareto front of each strategy\"},\"xaxis\":{\"title\":{\"text\":\"Parameters\"},\"type\":\"log\"},\"yaxis\":{\"tickformat\":\".1%\",\"title\":{\"text\":\"Validation accuracy\"}}}}"');
+INSERT INTO "study_system_attributes" VALUES(2,1,'growml','{"format": 1, "id": "9042f9ba08f8408fb41f2370c9216ab7", "data": "(in memory)", "fingerprint": "ae68e0a34312fcadf5ac24a14a2d47856693873fe77866d6627dc68454e81b2d", "validation_images": 9, "recipe": "fast", "max_params": 2000, "max_macs": null, "max_latency": null, "seed": 0, "image_size": 12, "strategies": [{"name": "splitlbi,gtlayers", "plugins": "splitlbi,gtlayers", "versions": {"splitlbi": "growml 0.1.0", "gtlayers": "growml 0.1.0"}, "arch": "fast:4,4", "settings": {"splitlbi.tau": 0.4, "splitlbi.J": 0.06, "splitlbi.nu": 100.0, "splitlbi.step": 0.33, "splitlbi.alpha": 0.01, "splitlbi.kappa": 1.0, "gtlayers.epsilon": 1.5}, "pinned": {}, "search": {"splitlbi.tau": {"low": 0.1, "high": 0.9, "log": false, "whole": false}, "splitlbi.J": {"low": 0.03, "high": 0.36, "log": true, "whole": false}, "splitlbi.nu": {"low": 5.0, "high": 500.0, "log": true, "whole": false}, "gtlayers.epsilon": {"low": 0.1, "high": 5.0, "log": true, "whole": false}}, "planned_epochs": 3.0, "shares_of": {"splitlbi.J": 3.0}}], "trials": 2, "time": null, "trial_seconds": null, "workers": 1}');
+INSERT INTO "study_system_attributes" VALUES(3,1,'dashboard:artifacts:1:28d0fbb6-b646-535e-a4bb-40ce80e8aa0b','"{\"artifact_id\": \"28d0fbb6-b646-535e-a4bb-40ce80e8aa0b\", \"filename\": \"model.zip\", \"mimetype\": \"application/zip\", \"encoding\": null}"');
+INSERT INTO "study_system_attributes" VALUES(4,1,'dashboard:plot_data:pareto-fronts:0','"{\"data\":[{\"line\":{\"color\":\"#1F77B4\",\"shape\":\"hv\"},\"mode\":\"lines+markers\",\"name\":\"splitlbi,gtlayers\",\"text\":[\"trial 0: 4 | 6 6\"],\"x\":[977],\"y\":[0.3333333333333333],\"type\":\"scatter\"}],\"layout\":{\"height\":420,\"margin\":{\"b\":50,\"l\":85,\"r\":20,\"t\":60},\"showlegend\":true,\"template\":{\"data\":{\"scatter\":[{\"type\":\"scatter\"}]}},\"title\":{\"text\":\"Pareto front of each strategy\"},\"xaxis\":{\"dtick\":\"D2\",\"tickformat\":\"~s\",\"title\":{\"text\":\"Parameters\"},\"type\":\"log\"},\"yaxis\":{\"tickformat\":\".1%\",\"title\":{\"text\":\"Validation accuracy\"}}}}"');
 CREATE TABLE study_user_attributes (
 	study_user_attribute_id INTEGER NOT NULL, 
 	study_id INTEGER, 
@@ -42,7 +43,6 @@ CREATE TABLE study_user_attributes (
 	UNIQUE (study_id, "key"), 
 	FOREIGN KEY(study_id) REFERENCES studies (study_id)
 );
-INSERT INTO "study_user_attributes" VALUES(1,1,'growml','{"format": 1, "id": "1ecc36f5f2b44c26b0bc8f3db06dba0b", "data": "(arrays)", "fingerprint": "f6a1f8c1a5e4a0c05e14889936ebe1d8abf76bd771ebf3a399eebadb1fddb6dc", "validation_images": 9, "recipe": "fast", "max_params": 2000, "seed": 0, "image_size": null, "strategies": [{"name": "splitlbi,gtlayers", "plugins": "splitlbi,gtlayers", "versions": {"splitlbi": "growml 0.1.0", "gtlayers": "growml 0.1.0"}, "arch": "fast:4,4", "settings": {"splitlbi.tau": 0.4, "splitlbi.J": 0.06, "splitlbi.nu": 100.0, "splitlbi.step": 0.33, "splitlbi.alpha": 0.01, "splitlbi.kappa": 1.0, "gtlayers.epsilon": 1.5}, "pinned": {}, "search": {"splitlbi.tau": {"low": 0.1, "high": 0.9, "log": false, "whole": false}, "splitlbi.J": {"low": 0.03, "high": 0.36, "log": true, "whole": false}, "splitlbi.nu": {"low": 5.0, "high": 500.0, "log": true, "whole": false}, "gtlayers.epsilon": {"low": 0.1, "high": 5.0, "log": true, "whole": false}}, "planned_epochs": 3.0, "shares_of": {"splitlbi.J": 3.0}}], "trials": 2, "time": null, "trial_seconds": null, "workers": 1}');
 CREATE TABLE trial_heartbeats (
 	trial_heartbeat_id INTEGER NOT NULL, 
 	trial_id INTEGER NOT NULL, 
@@ -88,8 +88,10 @@ CREATE TABLE trial_system_attributes (
 	UNIQUE (trial_id, "key"), 
 	FOREIGN KEY(trial_id) REFERENCES trials (trial_id)
 );
-INSERT INTO "trial_system_attributes" VALUES(1,1,'artifacts:055d596c-315e-52d2-843f-8f46f7d1ee52','"{\"artifact_id\": \"055d596c-315e-52d2-843f-8f46f7d1ee52\", \"filename\": \"growth.svg\", \"mimetype\": \"image/svg+xml\", \"encoding\": null}"');
-INSERT INTO "trial_system_attributes" VALUES(2,2,'artifacts:354c29db-f9bb-5837-807e-f5ed1f2e6fe3','"{\"artifact_id\": \"354c29db-f9bb-5837-807e-f5ed1f2e6fe3\", \"filename\": \"growth.svg\", \"mimetype\": \"image/svg+xml\", \"encoding\": null}"');
+INSERT INTO "trial_system_attributes" VALUES(1,1,'growml','{"strategy": "splitlbi,gtlayers", "settings": {"splitlbi.tau": 0.4, "splitlbi.J": 0.06, "splitlbi.nu": 100.0, "splitlbi.step": 0.33, "splitlbi.alpha": 0.01, "splitlbi.kappa": 1.0, "gtlayers.epsilon": 1.5}, "val_accuracy": 0.3333333333333333, "params": 977, "widths": [[[4], [6, 6]]], "seconds": 0.14260418100002425, "midway": null, "reason": null}');
+INSERT INTO "trial_system_attributes" VALUES(2,1,'artifacts:d7a27a6f-b33c-5333-9331-eedfc1e683b4','"{\"artifact_id\": \"d7a27a6f-b33c-5333-9331-eedfc1e683b4\", \"filename\": \"growth.svg\", \"mimetype\": \"image/svg+xml\", \"encoding\": null}"');
+INSERT INTO "trial_system_attributes" VALUES(3,2,'growml','{"strategy": "splitlbi,gtlayers", "settings": {"splitlbi.tau": 0.5390508031418598, "splitlbi.J": 0.17739452270755643, "splitlbi.nu": 80.2595566679381, "splitlbi.step": 0.33, "splitlbi.alpha": 0.01, "splitlbi.kappa": 1.0, "gtlayers.epsilon": 0.842830384509871}, "val_accuracy": 0.3333333333333333, "params": 977, "widths": [[[4], [6, 6]]], "seconds": 0.12781328100027167, "midway": null, "reason": null}');
+INSERT INTO "trial_system_attributes" VALUES(4,2,'artifacts:4d1d2e15-523d-5b9c-b067-36a78c2b401e','"{\"artifact_id\": \"4d1d2e15-523d-5b9c-b067-36a78c2b401e\", \"filename\": \"growth.svg\", \"mimetype\": \"image/svg+xml\", \"encoding\": null}"');
 CREATE TABLE trial_user_attributes (
 	trial_user_attribute_id INTEGER NOT NULL, 
 	trial_id INTEGER, 
@@ -100,11 +102,9 @@ CREATE TABLE trial_user_attributes (
 	FOREIGN KEY(trial_id) REFERENCES trials (trial_id)
 );
 INSERT INTO "trial_user_attributes" VALUES(1,1,'strategy','"splitlbi,gtlayers"');
-INSERT INTO "trial_user_attributes" VALUES(2,1,'growml','{"strategy": "splitlbi,gtlayers", "settings": {"splitlbi.tau": 0.4, "splitlbi.J": 0.06, "splitlbi.nu": 100.0, "splitlbi.step": 0.33, "splitlbi.alpha": 0.01, "splitlbi.kappa": 1.0, "gtlayers.epsilon": 1.5}, "val_accuracy": 0.2222222222222222, "params": 977, "widths": [[[4], [6, 6]]], "seconds": 0.04722627199953422, "midway": null, "reason": null}');
-INSERT INTO "trial_user_attributes" VALUES(3,1,'architecture','"4 | 6 6"');
-INSERT INTO "trial_user_attributes" VALUES(4,2,'strategy','"splitlbi,gtlayers"');
-INSERT INTO "trial_user_attributes" VALUES(5,2,'growml','{"strategy": "splitlbi,gtlayers", "settings": {"splitlbi.tau": 0.5390508031418598, "splitlbi.J": 0.17739452270755643, "splitlbi.nu": 80.2595566679381, "splitlbi.step": 0.33, "splitlbi.alpha": 0.01, "splitlbi.kappa": 1.0, "gtlayers.epsilon": 0.842830384509871}, "val_accuracy": 0.2222222222222222, "params": 977, "widths": [[[4], [6, 6]]], "seconds": 0.04217966299984255, "midway": null, "reason": null}');
-INSERT INTO "trial_user_attributes" VALUES(6,2,'architecture','"4 | 6 6"');
+INSERT INTO "trial_user_attributes" VALUES(2,1,'architecture','"4 | 6 6"');
+INSERT INTO "trial_user_attributes" VALUES(3,2,'strategy','"splitlbi,gtlayers"');
+INSERT INTO "trial_user_attributes" VALUES(4,2,'architecture','"4 | 6 6"');
 CREATE TABLE trial_values (
 	trial_value_id INTEGER NOT NULL, 
 	trial_id INTEGER NOT NULL, 
@@ -115,9 +115,9 @@ CREATE TABLE trial_values (
 	UNIQUE (trial_id, objective), 
 	FOREIGN KEY(trial_id) REFERENCES trials (trial_id)
 );
-INSERT INTO "trial_values" VALUES(1,1,0,2.22222222222222209886e-01,'FINITE');
+INSERT INTO "trial_values" VALUES(1,1,0,3.33333333333333314829e-01,'FINITE');
 INSERT INTO "trial_values" VALUES(2,1,1,977.0,'FINITE');
-INSERT INTO "trial_values" VALUES(3,2,0,2.22222222222222209886e-01,'FINITE');
+INSERT INTO "trial_values" VALUES(3,2,0,3.33333333333333314829e-01,'FINITE');
 INSERT INTO "trial_values" VALUES(4,2,1,977.0,'FINITE');
 CREATE TABLE trials (
 	trial_id INTEGER NOT NULL, 
@@ -129,8 +129,8 @@ CREATE TABLE trials (
 	PRIMARY KEY (trial_id), 
 	FOREIGN KEY(study_id) REFERENCES studies (study_id)
 );
-INSERT INTO "trials" VALUES(1,0,1,'COMPLETE','2027-01-04 12:38:24.728811','2027-01-04 12:38:24.809677');
-INSERT INTO "trials" VALUES(2,1,1,'COMPLETE','2027-01-04 12:38:24.854779','2027-01-04 12:38:24.915632');
+INSERT INTO "trials" VALUES(1,0,1,'COMPLETE','2027-01-04 13:01:19.572459','2027-01-04 13:01:19.821185');
+INSERT INTO "trials" VALUES(2,1,1,'COMPLETE','2027-01-04 13:01:19.919395','2027-01-04 13:01:20.089780');
 CREATE TABLE version_info (
 	version_info_id INTEGER NOT NULL, 
 	schema_version INTEGER, 

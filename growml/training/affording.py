@@ -7,13 +7,6 @@ from dataclasses import replace
 from growml.networks.architecture import Architecture, Proposal, Shorten, Widen
 
 
-def width_step(max_params: int | None) -> int:
-    """Vector units work on 16 channels at once, but small budgets need finer steps."""
-    if max_params is None or max_params >= 100_000:
-        return 16
-    return 8 if max_params >= 20_000 else 2
-
-
 def affordable_part(
     architecture: Architecture, proposal: Proposal, step: int, fits: Callable[[Architecture], bool]
 ) -> Proposal | None:
