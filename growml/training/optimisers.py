@@ -14,8 +14,8 @@ MUON_RATE = 0.14
 MUON_MOMENTUM = 0.6
 NORM_RATE = 0.02
 HEAD_RATE = 0.5
-# Pretrained weights move at this share of the rates.
-FINE_TUNING = 0.1
+# Pretrained weights move at this share of the rates, and the new head on them at this multiple.
+FINE_TUNING, NEW_HEAD = 0.3, 4
 
 
 def gradients(learner: Learner) -> list[tuple[str, Tensor, Tensor]]:
@@ -36,7 +36,9 @@ def muon(learner: Learner) -> None:
     full_pace = learner.pace * (learner.batch_size / 256) ** 0.5
     pretrained = is_pretrained(learner.architecture.layers[0].model)
     for name, weight, gradient in gradients(learner):
-        pace = full_pace * (FINE_TUNING if pretrained and not name.startswith("head") else 1)
+        pace = full_pace
+        if pretrained:
+            pace *= NEW_HEAD if name.startswith("head") else FINE_TUNING
         velocity = learner.slots.get(name, "velocity", weight)
         if name.startswith("head") or weight.ndim not in (2, 4):
             rate = HEAD_RATE / weight.shape[1] if weight.ndim == 2 else NORM_RATE
