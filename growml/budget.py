@@ -109,12 +109,15 @@ class Clock:
         self.seconds_per_image *= factor
 
     @property
+    def validation_seconds(self) -> float:
+        return FORWARD_SHARE * self._validation_images * self.seconds_per_image
+
+    @property
     def progress(self) -> float:
         if self.budget.images is not None:
             return self.images / max(self.budget.images, 1)
         assert self.budget.deadline is not None
-        validating = FORWARD_SHARE * self._validation_images * self.seconds_per_image
-        available = self.budget.deadline - validating - self.started
+        available = self.budget.deadline - self.validation_seconds - self.started
         return (time.monotonic() - self.started) / available if available > 0 else 1.0
 
     def can_train(self, params: int, slowdown: float, deadline: float | None) -> bool:

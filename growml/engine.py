@@ -1,5 +1,6 @@
 """The one loop. A single network is an ensemble of one, so growth and boosting compose."""
 
+import time
 from collections.abc import Callable
 
 from growml.budget import Budget
@@ -27,6 +28,7 @@ def run(
     step, when the state is fit for a checkpoint.
     """
     while True:
+        planning_from = time.monotonic()
         trainer = start if isinstance(start, Trainer) else _begin(task, state, hooks, watch, start)
         for _ in trainer.steps():
             watch.step(trainer)
@@ -44,8 +46,11 @@ def run(
 
         if trainer.ending == INTERRUPTED:
             return INTERRUPTED
-        if (reason := hooks.stop_criterion("ensemble")) or state.plan.learners_left == 1:
-            return reason or trainer.ending
+        if reason := hooks.stop_criterion("ensemble"):
+            return reason
+        planning = max(0.0, trainer.clock.started - planning_from)
+        if state.plan.learners_left == 1 or not trainer.leaves_time(planning):
+            return trainer.ending
         start = trainer.budget_left()
 
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from growml import checkpoint, files
 from growml.budget import Deadline
-from growml.data.sources import Source, lasting_name, stored_source
+from growml.data.sources import Source, lasting_name
 from growml.defaults import CHECKPOINT, DEFAULT_PLUGINS, DEFAULT_TIME
 from growml.device import pick_device
 from growml.engine import INTERRUPTED
@@ -159,7 +159,7 @@ def _resumed(
     options = _options(request, device)
     if pick_device(device).type != about["device"]:
         options = replace(options, device=about["device"])
-    task = open_task(stored_source(data, about["data"]), options, report)
+    task = open_task(about["data"] if data is None else data, options, report)
     task.data.require(about["fingerprint"], f"the run in {folder}")
     report(Note(f"Resuming after {snapshot['seconds']:.0f}s of training."))
     return task, about, snapshot

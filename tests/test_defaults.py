@@ -141,7 +141,7 @@ def test_a_pretrained_first_learner(monkeypatch):
     monkeypatch.delattr(backbones, "pretrained")  # a saved model needs no download
     assert growml.load("model").predict(data[0]) == model.predict(data[0])
     model.export("model.onnx")
-    with pytest.raises(GrowmlError, match=r"no pretrained model 'resnet18.a1'.* resnet18.a1_in1k"):
+    with pytest.raises(GrowmlError, match=r"no pretrained model 'resnet18.a1'. Try resnet18"):
         growml.fit(data, arch="timm:resnet18.a1")
 
 

@@ -43,8 +43,8 @@ def test_a_trivial_task_ends_far_smaller():
 def test_a_starved_layer_widens_and_an_oversized_one_does_not():
     model, _ = grown(arch="fast:8,32,32")
     assert model.widths[0][0][0] > 8
-    model, _ = grown(arch="fast:192,8,32")
-    assert model.widths[0][0][0] == 192
+    model, _ = grown(arch="fast:96,8,32")
+    assert model.widths[0][0][0] == 96
     assert model.widths[0][1][0] > 8
 
 

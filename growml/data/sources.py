@@ -65,16 +65,10 @@ def unlabelled_pictures(inputs: Inputs) -> Iterator[Picture]:
 
 
 def lasting_name(source: Source) -> str | None:
-    """What to store so that `stored_source` finds the data again from any folder."""
+    """What to store to find the data again from any folder."""
     if not _is_path(source):
         return None if source is None else IN_MEMORY
     return str(Path(source).absolute() if Path(source).exists() else source)
-
-
-def stored_source(given: Source, stored: str | None) -> Source:
-    if given is None and stored == IN_MEMORY:
-        raise GrowmlError("The images were given from Python. Pass them again as `data`.")
-    return stored if given is None else given
 
 
 def find_splits(source: Source) -> Splits:
@@ -93,6 +87,8 @@ def find_splits(source: Source) -> Splits:
 
 
 def _splits_at(path: Path) -> Splits:
+    if str(path) == IN_MEMORY:
+        raise GrowmlError("The images were given from Python. Pass them again as `data`.")
     if not path.exists():
         if (name := str(path).lower()) in NAMED:
             return named_splits(name)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from optuna.storages import RDBStorage
 
 from growml.budget import Deadline
-from growml.data.sources import Source, lasting_name, stored_source
+from growml.data.sources import Source, lasting_name
 from growml.defaults import DEFAULT_TRIALS
 from growml.errors import GrowmlError
 from growml.events import Note, Report, ignore
@@ -137,7 +137,7 @@ def resume_study(
             elif spec.trials is None and seconds is None:
                 seconds = _seconds_left(study)
             task = reopen_task(study, data, device, report)
-            store_spec(opened, name, spec)
+            store_spec(opened, name, replace(spec, data=lasting_name(data) or spec.data))
             # A study without a number of trials gets back the time that this start took.
             deadline = Deadline(started if time else monotonic(), seconds) if seconds else None
             return _run(database, opened, name, task, client, deadline, report)
@@ -159,7 +159,7 @@ def reopen_task(study: StudyResult, data: Source, device: str, report: Report) -
         image_size=spec.image_size,
     )
     archs = [strategy.arch for strategy in spec.strategies]
-    task = open_task(stored_source(data, spec.data), options, report, archs=archs)
+    task = open_task(spec.data if data is None else data, options, report, archs=archs)
     task.data.require(spec.fingerprint, f"the study '{study.name}'")
     return task
 

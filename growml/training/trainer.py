@@ -1,6 +1,7 @@
 """Runs one learner's steps and growth. Only this class changes a learner."""
 
 import math
+import time
 from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import replace
@@ -140,6 +141,11 @@ class Trainer:
         self._right, self._steps_since_check, self.batch_accuracy = state["tally"]
         self._growth_ended = state["growth_ended"]
         self._flip_tests = state["flip_tests"]
+
+    def leaves_time(self, planning_seconds: float) -> bool:
+        """Whether there is still time to plan and validate another learner."""
+        needed = planning_seconds + self.clock.validation_seconds
+        return self.left.deadline is None or time.monotonic() + needed < self.left.deadline
 
     def budget_left(self) -> Budget:
         """For the learners after this one."""

@@ -37,6 +37,7 @@ def start_up():
             "--help": ["--help"],
             "plugins list": ["plugins", "list"],
             "fit 20s": ["fit", "--time=20s", "--out", model],
+            "study 20s": ["study", "create", "--time=20s", "--trials=4"],
             "evaluate": ["evaluate", model],
             "predict": ["predict", model, trashnet / "test"],
         }

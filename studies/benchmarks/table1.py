@@ -11,8 +11,14 @@ paper = (options.shared / "data/cifar10", "--recipe", "paper", "--plugins", "spl
 paper += ("--epochs", 150, "--set", "splitlbi.J=10", "--max-params", EIGHT_FILTERS)
 no_growth = ("--set", "splitlbi.tau=1")
 
-grown = results.row({"run": "grown"}, fit_and_test, *paper, "--arch", "shallow1")
+
+def run(*words):
+    result = fit_and_test(*paper, *words)
+    return {key: result[key] for key in ("accuracy", "val_accuracy", "params", "epochs", "widths")}
+
+
+grown = results.row({"run": "grown"}, run, "--arch", "shallow1")
 [[[width]]] = grown["widths"]
-results.row({"run": "scratch"}, fit_and_test, *paper, *no_growth, "--arch", f"shallow1:{width}")
-results.row({"run": "seed"}, fit_and_test, *paper, *no_growth, "--arch", "shallow1")
-results.show("run", ["accuracy", "params", "seconds"])
+results.row({"run": "scratch"}, run, *no_growth, "--arch", f"shallow1:{width}")
+results.row({"run": "seed"}, run, *no_growth, "--arch", "shallow1")
+results.show("run", ["accuracy", "params"])
