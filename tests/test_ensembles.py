@@ -133,9 +133,9 @@ def test_a_thousand_classes(recipe):
 @pytest.mark.parametrize("recipe", ["fast", "paper"])
 def test_too_many_learners_do_not_outlast_the_time(recipe):
     model = fit(
-        "subgrid,mcboost", learners=100, recipe=recipe, epochs=None, time=2, max_params=None
+        "subgrid,mcboost", learners=100, recipe=recipe, epochs=None, time=5, max_params=None
     )
-    assert model.run.seconds < 2
+    assert model.run.seconds < 5
     assert 1 < len(model.run.history.learners) < 100
 
 

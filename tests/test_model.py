@@ -64,7 +64,7 @@ def test_saving_never_replaces_anything(saved_model, tmp_path):
     [
         ("model.json", lambda content: content[:50], "damaged"),
         ("model.json", lambda content: b"[]", "damaged"),
-        ("model.json", lambda content: content.replace(b'"width": 32', b'"width": 9'), "damaged"),
+        ("model.json", lambda content: content.replace(b'"kernel": 3', b'"kernel": 5'), "damaged"),
         ("model.json", lambda content: content.replace(b'"bar",', b""), "damaged"),
         ("model.json", lambda content: content.replace(b'"format": 1', b'"format": 7'), "Upgrade"),
         ("weights.safetensors", lambda content: content[:-9], "damaged"),

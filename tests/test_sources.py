@@ -91,6 +91,11 @@ def test_an_ambiguous_label_file_names_the_cause(table, saved, cause):
         contents(table(saved))
 
 
+def test_accents_in_either_form_are_one_class(table):
+    saved = CLEAN.replace(",NA\n", ",caf\u00e9\n", 1).replace(",NA\n", ",cafe\u0301\n")
+    assert Catalogue(table(saved)).classes == ("1.50", "007", "caf\u00e9")
+
+
 def test_another_encoding_is_named(table):
     with pytest.raises(GrowmlError, match="not UTF-8"):
         contents(table(CLEAN, encoding="utf-16"))

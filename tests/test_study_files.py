@@ -23,7 +23,7 @@ splitlbi.tau = 0.3
 splitlbi.J = ["10%", "20%"]
 
 [[strategy]]
-plugins = ["splitlbi", "gtlayers"]
+plugins = ["SplitLBI", "gtlayers"]
 
 [[strategy]]
 name = "wide"

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from growml.data.images import Picture, Pixels
-from growml.data.listing import Listing
+from growml.data.listing import Listing, label_name
 from growml.errors import GrowmlError
 
 USUAL_CHANNELS = (1, 3, 4)
@@ -45,12 +45,6 @@ def list_dataset(dataset: Any) -> Listing:
 
 def array_pictures(images: Any) -> Iterator[Picture]:
     return (as_picture(image, index) for index, image in enumerate(_as_batch(images)))
-
-
-def label_name(value: object, owner: str) -> str:
-    if value is None or value != value or value == "":
-        raise GrowmlError(f"{owner} has no label. Give it one, or leave it out.")
-    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
 def as_picture(image: Any, index: int) -> Picture:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from growml.data.listing import SPLIT_NAMES, Listing, Splits, is_visible
+from growml.data.listing import SPLIT_NAMES, Listing, Splits, is_visible, label_name
 from growml.errors import GrowmlError
 
 # HEIC is listed although Pillow needs a plugin for it: an error beats leaving photos out unsaid.
@@ -49,9 +49,8 @@ def _subfolders(folder: Path) -> list[Path]:
 
 
 def _list_classes(root: Path) -> Listing:
-    found = [
-        (file, folder.name) for folder in _subfolders(root) for file in image_files(str(folder))
-    ]
+    classes = [(label_name(folder.name, str(root)), str(folder)) for folder in _subfolders(root)]
+    found = [(file, name) for name, folder in classes for file in image_files(folder)]
     if not found:
         raise GrowmlError(
             f"Found no labelled images in {root}. "

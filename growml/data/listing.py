@@ -2,12 +2,14 @@
 
 import hashlib
 import os
+import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 from growml.data.images import Picture
+from growml.errors import GrowmlError
 
 Split = Literal["train", "validation", "test"]
 
@@ -85,3 +87,11 @@ def split_in(words: Iterable[str]) -> Split | None:
 def few(names: Sequence[str], most: int = 10) -> str:
     more = f", and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(names[:most]) + more
+
+
+def label_name(value: object, owner: str) -> str:
+    """A label as text. Accents take one form, as macOS writes them in another."""
+    if value is None or value != value or value == "":
+        raise GrowmlError(f"{owner} has no label. Give it one, or leave it out.")
+    whole = isinstance(value, float) and value.is_integer()
+    return unicodedata.normalize("NFC", f"{value:.0f}" if whole else str(value))

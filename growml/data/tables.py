@@ -11,9 +11,9 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from growml.data.arrays import label_name, list_arrays
+from growml.data.arrays import list_arrays
 from growml.data.folders import IMAGE_NAME
-from growml.data.listing import SPLIT_NAMES, Listing, Split, Splits, few
+from growml.data.listing import SPLIT_NAMES, Listing, Split, Splits, few, label_name
 from growml.errors import GrowmlError
 
 SEPARATORS = ",;\t|"

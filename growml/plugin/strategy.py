@@ -35,6 +35,7 @@ def list_plugins() -> list[PluginInfo]:
 
 def find_plugin(name: str) -> PluginInfo:
     installed = entry_points(group=GROUP)
+    name = {known.lower(): known for known in installed.names}.get(name.lower(), name)
     if name not in installed.names:
         raise unknown("plugin", name, installed.names)
     entry = installed[name]
@@ -57,9 +58,9 @@ class Strategy:
         names = dict.fromkeys(name.strip() for name in listed if name.strip())
         if not names:
             raise GrowmlError("No plugin was named. To train without growth, use 'fixed'.")
-        self.name = ",".join(names)
         found = [find_plugin(name) for name in names]
         self.plugins = {info.name: info.plugin for info in found}
+        self.name = ",".join(self.plugins)
         self.versions = {info.name: f"{info.package} {info.version}" for info in found}
         for (first, one), (second, other) in combinations(self.plugins.items(), 2):
             if shared := [subject for subject in one.decides if subject in other.decides]:

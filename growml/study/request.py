@@ -100,6 +100,8 @@ def _read(file: Path) -> Request:
         keys = tomllib.loads(file.read_text(encoding="utf-8-sig"))
     except (OSError, ValueError) as error:
         raise GrowmlError(f"Cannot read {file} as UTF-8 TOML: {error}") from error
+    if not keys:
+        raise GrowmlError(f"The study file {file} is empty.")
     request = _validated({k.lower().replace("-", "_"): v for k, v in keys.items()}, f"{file}: ")
     request.data = request.data and file.parent / request.data
     return request

@@ -24,9 +24,9 @@ from growml.task import Task, TaskOptions
 # Told a trial's number and its progress.
 OnProgress = Callable[[int, Progress], None]
 POLL_SECONDS = 0.2
-# A trial whose worker dies this often is taken to be the cause.
+# A trial whose worker dies more often than this is taken to be the cause.
 MOST_DEATHS = 2
-# In a steady state two single-threaded trials get more done than one on both cores.
+# Two trials side by side get more done than one on all the cores (see the benchmarks).
 CPU_WORKERS = 2
 
 

@@ -23,6 +23,7 @@ def arguments(description):
     parser.add_argument("shared", type=Path, help="holds yardstick.py, data/cifar10, data/trashnet")
     parser.add_argument("--results", type=Path, default=PROJECT / "studies/results")
     parser.add_argument("--runs", type=int, default=-1, help="stop after this many new rows")
+    parser.add_argument("--only", default="", help="measure only rows whose key holds this text")
     parsed = parser.parse_args()
     parsed.shared = parsed.shared.resolve()
     return parsed
@@ -64,7 +65,7 @@ def fit_and_test(data, *options):
 class Results:
     def __init__(self, options, name):
         self._file = options.results / f"{name}.jsonl"
-        self._runs_left = options.runs
+        self._runs_left, self._only = options.runs, options.only
         lines = self._file.read_text().splitlines() if self._file.exists() else []
         self.rows = [json.loads(line) for line in lines]
 
@@ -73,6 +74,8 @@ class Results:
         for row in self.rows:
             if key.items() <= row.items():
                 return row
+        if self._only not in json.dumps(key):
+            return key
         if self._runs_left == 0:
             sys.exit(3)
         self._runs_left -= 1
