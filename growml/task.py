@@ -89,8 +89,11 @@ class Task:
             network = last.carried_to(shape, classifier=last if plan.start == "last" else None)
             limits.require(network.architecture, self.arch, plan.learners_left)
             return network
-        seed = fitting_seed(self.arch, shape, len(self.data.classes), limits, plan.learners_left)
-        network = Network(replace(seed, coarse=self.recipe.tuned_growth)).to(self.device)
+        # Laid out for the whole image, so that every learner has the same stages and stride.
+        classes = len(self.data.classes)
+        seed = fitting_seed(self.arch, self.data.shape, classes, limits, plan.learners_left)
+        seed = replace(seed, input=shape, coarse=self.recipe.tuned_growth)
+        network = Network(seed).to(self.device)
         sample = self.data.train.sample(STATISTICS_PIXELS // (shape.height * shape.width))
         network.adapt_to(subgrid.cut(sample.inputs()))
         return network

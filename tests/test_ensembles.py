@@ -89,6 +89,16 @@ def test_the_subgrid_keeps_the_rows_and_columns_that_hold_the_signal(states):
             assert np.shape(model.run.history.maps["Importance for learner 2"]) == (16, 20)
 
 
+@pytest.mark.parametrize("method", ["ecnn", "mcboost"])
+@pytest.mark.parametrize("sigma", [0.01, 0.6])
+def test_a_small_subgrid_keeps_the_networks_stages(states, method, sigma):
+    options = {"arch": "fast:8,8,8", "epochs": 2, "settings": {"subgrid.sigma": sigma}}
+    fit(f"spy,subgrid,{method}", shapes(30, 32, 32), learners=2, **options)
+    first, second = (learner.architecture for learner in states[0].learners)
+    assert first.layers == second.layers
+    assert second.input.height == max(2, round(32 * sigma))
+
+
 def test_a_dropped_pixel_keeps_its_importance(states):
     fit("spy,subgrid,mcboost", settings={"subgrid.sigma": 0.75})
     before, after = states[0].maps.values()

@@ -14,6 +14,8 @@ MOST_IMAGES = 512
 # Over the whole run, it looks at no more than this share of the images that training does.
 SHARE_OF_TRAINING = 0.01
 PIXELS_AT_ONCE = 1 << 17
+# A first layer without padding needs this many.
+FEWEST_LINES = 2
 
 
 class SubgridSelection(Plugin):
@@ -66,5 +68,6 @@ def pixel_importance(state: State) -> Tensor:
 
 
 def top_lines(importance: Tensor, sigma: float) -> tuple[int, ...]:
-    kept = importance.topk(max(1, round(sigma * len(importance)))).indices
+    lines = len(importance)
+    kept = importance.topk(max(round(sigma * lines), min(FEWEST_LINES, lines))).indices
     return tuple(sorted(kept.tolist()))
