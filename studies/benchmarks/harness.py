@@ -30,7 +30,10 @@ def arguments(description):
 
 
 def measured(*command, cwd=None):
-    """A command's standard output, its wall seconds and its peak memory in MB."""
+    """A command's standard output, its wall seconds and its peak memory in MB.
+
+    Linux counts this process's own memory as a floor under that peak.
+    """
     started = time.monotonic()
     with tempfile.TemporaryFile("w+") as errors:
         process = subprocess.Popen(
