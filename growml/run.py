@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from random import Random
 
 from growml import engine, snapshot
 from growml.budget import Budget
@@ -55,8 +54,7 @@ def train_model(
         start = Budget(None, run.planned_epochs * len(data.train), limits)
     else:
         start = Budget(time.monotonic() + run.seconds, None, limits)
-    state = State(task.recipe.name, data, limits.params, run.planned_epochs, Random(run.seed))
-    state.max_macs = limits.macs
+    state = task.new_state(run.planned_epochs, run.seed)
     watch = Watch(state, supervision.report)
 
     def should_stop(trainer: Trainer) -> bool:

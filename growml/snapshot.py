@@ -64,7 +64,8 @@ def restore(snapshot: Snapshot, task: Task, state: State, hooks: Hooks, watch: W
 
     now, left = time.monotonic(), TypeAdapter(Budget).validate_python(snapshot["left"])
     left = replace(left, deadline=left.deadline and left.deadline + now)
-    trainer = Trainer(learner, task.recipe, state.plan, left, now - snapshot["learner_seconds"])
+    started = now - snapshot["learner_seconds"]
+    trainer = Trainer(learner, task.recipe, state.plan, state.loss, left, started)
     trainer.load_state(snapshot["trainer"])
     hooks.equip(trainer)
     _set_plugin_states(hooks.plugins, snapshot["plugins"])

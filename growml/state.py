@@ -7,13 +7,13 @@ from random import Random
 from typing import Literal
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from growml.data.dataset import Dataset
-from growml.networks.backbones import is_pretrained
 from growml.networks.probe import Probe
 from growml.training.learner import Learner, LearnerPlan
-from growml.training.recipes import RecipeName, find_recipe
+from growml.training.recipes import RecipeName
 
 
 @dataclass(frozen=True)
@@ -49,6 +49,7 @@ class State:
     max_macs: int | None = None
     # When a time budget ends, on `time.monotonic()`.
     deadline: float | None = None
+    label_smoothing: float = 0.0
 
     @property
     def learner(self) -> Learner:
@@ -80,10 +81,10 @@ class State:
 
     def loss(self, scores: Tensor, index: Tensor) -> Tensor:
         """The planned learner's loss, for its outputs on the training images at `index`."""
-        pretrained = any(is_pretrained(each.architecture.layers[0].model) for each in self.learners)
-        return find_recipe(self.recipe, pretrained).loss(self.plan, self.data.train.labels)(
-            scores, index
-        )
+        if self.plan.loss:
+            return self.plan.loss(scores, index)
+        labels = self.data.train.labels[index]
+        return F.cross_entropy(scores, labels, label_smoothing=self.label_smoothing)
 
 
 @dataclass(frozen=True)

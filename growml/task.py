@@ -67,6 +67,17 @@ class Task:
         images = FEWEST_STEPS * self.recipe.batch_size(1, 1)
         return (images + FORWARD_SHARE * len(self.data.validation)) / self._seed_speed[1]
 
+    def new_state(self, planned_epochs: float, seed: int) -> State:
+        return State(
+            self.recipe.name,
+            self.data,
+            self.limits.params,
+            planned_epochs,
+            Random(seed),
+            max_macs=self.limits.macs,
+            label_smoothing=self.recipe.label_smoothing,
+        )
+
     def start_learner(self, state: State, subgrid: Subgrid, left: Budget) -> Trainer:
         plan, count = state.plan, len(self.data.train)
         sharing = 1 if plan.handed_on else len(state.learners) + plan.learners_left
@@ -87,7 +98,7 @@ class Task:
             learner.flips = state.learner.flips
         if state.learners and plan.start == "last":
             learner.confidence.copy_(state.learner.confidence)
-        return Trainer(learner, self.recipe, plan, left, time.monotonic())
+        return Trainer(learner, self.recipe, plan, state.loss, left, time.monotonic())
 
     def _first_network(self, state: State, subgrid: Subgrid, limits: Limits) -> Network:
         plan, shape = state.plan, subgrid.shape(self.data.shape.channels)
@@ -108,7 +119,7 @@ class Task:
     @cached_property
     def _seed_speed(self) -> tuple[Architecture, float]:
         """The seed network, and the images that it trains each second."""
-        state = State(self.recipe.name, self.data, None, 1.0, Random(0))
+        state = self.new_state(planned_epochs=1, seed=0)
         with seeded(0, self.device):
             full, budget = Subgrid.full(self.data.shape), Budget(None, math.inf, self.limits)
             trainer = self.start_learner(state, full, budget)

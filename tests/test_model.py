@@ -44,8 +44,8 @@ def test_evaluation_matches_classes_by_name(saved_model):
         model.evaluate((images[:1], ["cat"]))
 
 
-@pytest.mark.parametrize("name", ["model-format-1", "model-format-1-interrupted"])
-def test_a_model_of_format_1_still_opens(name):
+@pytest.mark.parametrize("name", ["model-format-1", "model-format-1-interrupted", "model-format-2"])
+def test_a_stored_model_still_opens(name):
     model = growml.load(STORED / name, "cpu")
     expected = json.loads((STORED / f"{name}.json").read_text())
     np.testing.assert_allclose(model.predict_proba(shapes(6, 20, 24)[0]), expected, atol=1e-4)

@@ -256,6 +256,23 @@ def test_a_wrong_answer_names_the_plugin_and_the_fix(hook, answer, fix):
 
 
 @pytest.mark.parametrize(
+    ("hook", "answer", "fix"),
+    [
+        ("propose_growth", [[Widen("conv9_9", 32)]], "not a growable layer"),
+        ("combine_learners", [float("nan")], "1 finite numbers"),
+    ],
+)
+def test_what_a_wrapper_answers_is_checked_too(hook, answer, fix):
+    def overrule(self, state):
+        yield
+        return answer
+
+    plugin = plugin_with(**{hook: hookimpl(overrule, wrapper=True)})
+    with pytest.raises(GrowmlError, match=f"Plugin 'wrong'.*{fix}"):
+        growml.fit(DATA, plugins=["splitlbi", plugin], epochs=4)
+
+
+@pytest.mark.parametrize(
     ("members", "fix"),
     [
         ({"propose_growth": lambda self, state: []}, "Mark it with @growml.hookimpl"),

@@ -34,37 +34,54 @@ class Hooks:
             methods = hooks_of(plugins[name]).items()
             guarded = {key: self._guarded(name, hook_name(key, m), m) for key, m in methods}
             manager.register(SimpleNamespace(**guarded), name)
-        self._call = manager.hook
+        self._callers = manager.hook
 
     def select_features(self) -> Subgrid:
-        return self._call.select_features(state=self._state) or Subgrid.full(self._state.data.shape)
+        return self._ask("select_features") or Subgrid.full(self._state.data.shape)
 
     def plan_learner(self) -> LearnerPlan:
-        return self._call.plan_learner(state=self._state) or LearnerPlan()
+        return self._ask("plan_learner") or LearnerPlan()
 
     def equip(self, trainer: Trainer) -> None:
         """Gives the newest learner's trainer its update rule and its interval between checks."""
-        state, default = self._state, trainer.update
-        trainer.update = self._call.update_rule(state=state, default=default) or default
-        interval = self._call.check_interval(state=state)
-        trainer.interval = interval or state.learner.planned_epochs / DEFAULT_CHECKS
+        trainer.update = self._ask("update_rule", default=trainer.update) or trainer.update
+        interval = self._ask("check_interval")
+        trainer.interval = interval or trainer.learner.planned_epochs / DEFAULT_CHECKS
 
     def stop_criterion(self, scope: str) -> str:
         """The reasons to stop, or an empty string."""
-        stops: list[Stop] = self._call.stop_criterion(state=self._state)
+        stops: list[Stop] = self._ask("stop_criterion")
         return "; ".join(stop.reason for stop in stops if stop.scope == scope)
 
     def propose_growth(self) -> list[Proposal]:
-        answers: list[Sequence[Proposal]] = self._call.propose_growth(state=self._state)
+        answers: list[Sequence[Proposal]] = self._ask("propose_growth")
         proposals = [proposal for answer in answers for proposal in answer]
         return sorted(proposals, key=lambda each: (Shorten, Widen, Deepen).index(type(each)))
 
     def initialise_units(self, new: NewUnits) -> None:
-        self._call.initialise_units(state=self._state, new=new)
+        self._ask("initialise_units", new=new)
 
     def combine_learners(self) -> list[float]:
         count = len(self._state.learners)
-        return self._call.combine_learners(state=self._state) or [1 / count] * count
+        return self._ask("combine_learners") or [1 / count] * count
+
+    def _ask(self, hook: str, **arguments: Any) -> Any:
+        caller = getattr(self._callers, hook)
+        answer = caller(state=self._state, **arguments)
+        outermost = caller.get_hookimpls()[-1:]
+        if not any(each.wrapper or each.hookwrapper for each in outermost):
+            return answer
+        # A wrapper may have changed the answers since they were checked.
+        name = outermost[0].plugin_name
+        if caller.spec.opts["firstresult"]:
+            return self._checked(name, hook, answer)
+        return [self._checked(name, hook, each) for each in answer or () if each is not None]
+
+    def _checked(self, name: str, hook: str, answer: Any) -> Any:
+        try:
+            return None if answer is None else CHECKS[hook](answer, self._state)
+        except (ValueError, TypeError) as error:
+            raise GrowmlError(f"Plugin '{name}': {hook} {error}.") from error
 
     def _guarded(self, name: str, hook: str, method: Any) -> Any:
         if method.growml_impl["wrapper"] or method.growml_impl["hookwrapper"]:
@@ -76,10 +93,7 @@ class Hooks:
                 answer = method(*arguments)
                 if inspect.isgenerator(answer):
                     answer = list(answer)
-            try:
-                answer = None if answer is None else CHECKS[hook](answer, self._state)
-            except (ValueError, TypeError) as error:
-                raise GrowmlError(f"Plugin '{name}': {hook} {error}.") from error
+            answer = self._checked(name, hook, answer)
             if hook == "update_rule" and answer:
                 return _blaming(name, "its update rule", method.__module__)(answer)
             return answer

@@ -4,13 +4,10 @@ import math
 from abc import ABC, abstractmethod
 from typing import ClassVar, Literal
 
-import torch.nn.functional as F
-from torch import Tensor
-
 from growml.data.augment import Augmentation
 from growml.errors import unknown
 from growml.training import optimisers
-from growml.training.learner import Learner, LearnerPlan, Loss
+from growml.training.learner import Learner
 
 RecipeName = Literal["fast", "paper"]
 
@@ -29,12 +26,6 @@ class Recipe(ABC):
     drops_learners: ClassVar[bool]
     # Whether images are also turned upside down, where that does no harm.
     turns_over: ClassVar[bool]
-
-    def loss(self, plan: LearnerPlan, labels: Tensor) -> Loss:
-        def log_loss(scores: Tensor, index: Tensor) -> Tensor:
-            return F.cross_entropy(scores, labels[index], label_smoothing=self.label_smoothing)
-
-        return plan.loss or log_loss
 
     @abstractmethod
     def augmentation(self, planned_epochs: float) -> Augmentation: ...

@@ -20,7 +20,7 @@ from growml.networks.new_units import NewUnits, new_units
 from growml.training.affording import affordable_part
 from growml.training.batches import Batches
 from growml.training.flips import TEST_AT, harmless_flips
-from growml.training.learner import Check, Learner, LearnerPlan, UpdateRule
+from growml.training.learner import Check, Learner, LearnerPlan, Loss, UpdateRule
 from growml.training.recipes import Recipe
 
 # Fewer steps between checks say nothing about the network or its speed.
@@ -29,7 +29,13 @@ FEWEST_STEPS_PER_CHECK = 3
 
 class Trainer:
     def __init__(
-        self, learner: Learner, recipe: Recipe, plan: LearnerPlan, left: Budget, started: float
+        self,
+        learner: Learner,
+        recipe: Recipe,
+        plan: LearnerPlan,
+        loss: Loss,
+        left: Budget,
+        started: float,
     ) -> None:
         """`left` is the budget, as of `started`, for this learner and all those after it."""
         self.learner = learner
@@ -44,7 +50,7 @@ class Trainer:
         self._plan = plan
         self._horizon = (left if plan.handed_on else self.clock.budget).deadline
         self._growth_ended: tuple[float, float] | None = None
-        self._loss = recipe.loss(plan, learner.data.train.labels)
+        self._loss = loss
         self._batches = Batches(learner, plan.keep_chance, recipe.skips_from)
         self._right = learner.confidence.new_zeros(())
         self._steps_since_check = self._flip_tests = 0

@@ -2,7 +2,6 @@
 
 import math
 import time
-from random import Random
 from statistics import median
 
 from harness import Results, arguments
@@ -31,7 +30,7 @@ def savings(name, size, arch):
     trainers = []
     for sigma in SIGMAS:
         lines = (tuple(range(round(sigma * side))) for side in task.data.shape[1:])
-        state = growml.State("fast", task.data, None, 30, Random(0))
+        state = task.new_state(planned_epochs=30, seed=0)
         trainer = task.start_learner(
             state, growml.Subgrid(*lines), Budget(None, math.inf, Limits())
         )
