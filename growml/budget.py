@@ -2,6 +2,7 @@
 
 import math
 import time
+from bisect import bisect
 from collections import deque
 from dataclasses import dataclass
 from statistics import median
@@ -12,13 +13,16 @@ from growml.networks.limits import Limits
 
 # A forward pass costs up to this share of a training step (it is in float32, without Winograd).
 FORWARD_SHARE = 0.9
-# A network is worth its size only if it can see enough images. On CIFAR-10, from 10 s to 2 min,
-# that was one for each weight at this size, and in proportion to the size at others.
+# A network is worth its size only if it can see enough images. While those are mostly new, that
+# is one for each weight at this size, and in proportion to the size at others.
 SIZE_AT_ONE_IMAGE_EACH = 1_100_000
 FEWEST_IMAGES_PER_WEIGHT = 0.15
+# An image shown again teaches less, so enough is at most this many times the geometric mean of
+# the weights and the training images. All three were chosen on CIFAR-10 and parts of it.
+ENOUGH_WITH_REPEATS = 1.2
 # A grown network trains about this many times the weights per second that its seed does,
 # whose steps are mostly overhead.
-GROWN_EFFICIENCY = 5
+GROWN_EFFICIENCY = 8
 # Saving the result and shutting the interpreter down.
 CLOSING_SECONDS = 0.7
 
@@ -72,14 +76,22 @@ class Budget:
         )
 
 
-def expected_images(seconds: float, most: float, seed_weights: int, seed_rate: float) -> float:
-    """Roughly how many images a run will see, given the images per second of its seed network.
+def images_needed(weights: float, training_images: int) -> float:
+    """How many images a network must see, repeats included, to be better than a smaller one."""
+    while_new = weights * max(FEWEST_IMAGES_PER_WEIGHT, weights / SIZE_AT_ONE_IMAGE_EACH)
+    return min(while_new, ENOUGH_WITH_REPEATS * math.sqrt(weights * training_images))
 
-    The network grows until the time stops it, or it has the `most` weights, and slows as it does.
+
+def expected_images(
+    seed_images: float, seed_weights: int, most_weights: float, training_images: int
+) -> float:
+    """Roughly how many images a run will see, given how many its seed network would.
+
+    The network grows until the time stops it, or it has the most weights, and slows as it does.
     """
-    work = seconds * seed_rate * seed_weights * GROWN_EFFICIENCY
-    final_weights = min(math.cbrt(work * SIZE_AT_ONE_IMAGE_EACH), most)
-    return min(work / final_weights, seconds * seed_rate)
+    work = seed_images * seed_weights * GROWN_EFFICIENCY
+    weights = bisect(range(1 << 32), work, 1, key=lambda w: w * images_needed(w, training_images))
+    return min(work / min(weights, most_weights), seed_images)
 
 
 class Clock:
@@ -118,9 +130,7 @@ class Clock:
         available = self.budget.deadline - self.validation_seconds - self.started
         return (time.monotonic() - self.started) / available if available > 0 else 1.0
 
-    def can_train(self, weights: int, slowdown: float, deadline: float | None) -> bool:
-        """Whether the time until `deadline` shows a slower network enough images for its size."""
-        if deadline is None:
-            return True
-        images = weights * max(FEWEST_IMAGES_PER_WEIGHT, weights / SIZE_AT_ONE_IMAGE_EACH)
-        return images * self.seconds_per_image * slowdown <= deadline - time.monotonic()
+    def can_show(self, images: float, slowdown: float, deadline: float | None) -> bool:
+        """Whether a slower network can see so many images before `deadline`."""
+        seconds = images * self.seconds_per_image * slowdown
+        return deadline is None or seconds <= deadline - time.monotonic()

@@ -14,8 +14,9 @@ from growml import files
 from growml.errors import GrowmlError, require_format
 from growml.snapshot import Snapshot
 
-# Format 1 reads as it is, though a "coarse" network stops striding at once and not after growth.
-FORMAT = 2
+# Earlier formats read as they are. They lack the learner's guesses, which then start afresh, and a
+# "coarse" network of format 1 stops striding at once and not after growth.
+FORMAT = 3
 SECONDS_BETWEEN = 5.0
 # Large networks are saved less often, to keep saving to this share of the time.
 SHARE_OF_TIME = 0.005

@@ -17,7 +17,7 @@ from growml.networks import backbones
 from growml.task import Task, TaskOptions, fitting_seed
 from growml.training.recipes import find_recipe
 
-# The longer side to train at, from so many seconds of budget for each image.
+# The side to train at, from so many seconds of budget for each image.
 SIDES = {0.0: 32, 0.004: 48, 0.25: 96, 1.0: 128}
 # Fine-tuning gains more from pixels than from passes, down to about four passes.
 PRETRAINED_SIDES = {0.0: 64, 0.005: 96, 0.02: 128, 0.04: 160, 0.07: 192, 0.12: 224}

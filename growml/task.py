@@ -58,7 +58,7 @@ class Task:
         """About how many epochs a run of this length will train."""
         seed, rate = self._seed_speed
         most = (self.limits.params or math.inf) * seed.weights / seed.params
-        images = expected_images(seconds, most, seed.weights, rate)
+        images = expected_images(seconds * rate, seed.weights, most, len(self.data.train))
         images = images if seed.groups else seconds * rate
         return images / len(self.data.train)
 

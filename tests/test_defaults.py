@@ -77,6 +77,7 @@ def test_the_resolution_follows_the_images_and_the_budget():
     large = shapes(100, 150, 200)
     assert [side(large, seconds) for seconds in (0.1, 5, 600)] == [(24, 32), (36, 48), (96, 128)]
     assert (side(DATA, 600), side(large, 5, image_size=40)) == ((12, 12), (30, 40))
+    assert side(shapes(100, 32, 256), 0.1) == (10, 79)  # as many pixels as 24x32
 
 
 def test_rare_and_unequal_classes():

@@ -21,6 +21,7 @@ from growml import (
     hookimpl,
     setting,
 )
+from growml.budget import images_needed
 from growml.data.images import Shape
 from growml.networks.families import FAMILIES, seed_architecture
 from growml.testing import shapes
@@ -118,7 +119,8 @@ def test_time_ends_the_run_annealed_and_limits_growth(install):
         assert seconds - 0.8 < time.monotonic() - started <= seconds
         assert paces[-1] < 0.02 * max(paces)
         assert model.run.stopped == "time budget"
-        assert model.run.epochs * 108 > 0.12 * model.params
+        weights = model.module.members[0].network.architecture.weights
+        assert model.run.epochs * 108 > images_needed(weights, 108)
         sizes.append(model.params)
     assert sizes[1] > 2 * sizes[0]
 

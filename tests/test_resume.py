@@ -115,9 +115,12 @@ def test_plugin_state_that_cannot_be_stored_is_named(install):
         growml.fit(DATA, plugins="hoarder", epochs=1, out="model")
 
 
-def test_a_checkpoint_of_format_1_still_resumes():
+@pytest.mark.parametrize(("version", "epochs", "learners"), [(1, 40, 2), (2, 30, 1)])
+def test_a_stored_checkpoint_still_resumes(version, epochs, learners):
     Path("model").mkdir()
-    Path("model/checkpoint.pt").write_bytes((STORED / "checkpoint-format-1.pt").read_bytes())
+    stored = STORED / f"checkpoint-format-{version}.pt"
+    Path("model/checkpoint.pt").write_bytes(stored.read_bytes())
     model = growml.fit(DATA, out="model", resume=True, device="cpu")
-    assert (model.run.epochs, len(model.run.history.learners)) == (pytest.approx(40, abs=1), 2)
+    assert model.run.epochs == pytest.approx(epochs, abs=1)
+    assert len(model.run.history.learners) == learners
     assert model.evaluate(DATA).accuracy > 0.8

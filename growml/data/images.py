@@ -1,6 +1,7 @@
 """The one way an image becomes pixels, in training and in prediction."""
 
 import io
+import math
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -45,6 +46,11 @@ class Shape(NamedTuple):
     height: int
     width: int
 
+    @property
+    def side(self) -> int:
+        """The longer side, or that of a 4:3 image of as many pixels if this is more elongated."""
+        return min(max(self.height, self.width), math.isqrt(self.height * self.width * 4 // 3))
+
 
 @dataclass(frozen=True)
 class Picture:
@@ -70,7 +76,7 @@ def choose_shape(
     longest_side: int | None = None,
     at_most: int = DEFAULT_LONGEST_SIDE,
 ) -> Shape:
-    """The pictures' median shape, scaled to `longest_side` or else down to `at_most`."""
+    """The pictures' median shape, scaled to `longest_side` or else to a side of `at_most`."""
     shapes, errors = [], []
     for picture in pictures:
         try:
@@ -80,8 +86,10 @@ def choose_shape(
     if not shapes:
         raise errors[0]
     channels, height, width = (median_low(values) for values in zip(*shapes, strict=True))
-    native = max(height, width)
-    scale = (longest_side or min(native, at_most)) / native
+    if longest_side:
+        scale = longest_side / max(height, width)
+    else:
+        scale = min(1, at_most / Shape(channels, height, width).side)
     return Shape(channels, max(1, round(height * scale)), max(1, round(width * scale)))
 
 

@@ -15,7 +15,7 @@ from growml.networks.architecture import INPUT, Architecture, Deepen, Layer, lay
 from growml.networks.network import Network
 
 WHITENED_DIRECTIONS = 16
-# The stem strides over larger images until their longer side is at most this.
+# The stem strides over larger images until their side is at most this.
 LARGEST_MAP = 48
 
 
@@ -121,7 +121,7 @@ def _on_backbone(model: str, shape: Shape, classes: int) -> Architecture:
 
 
 def _stem_stride(shape: Shape) -> int:
-    return max(1, min(math.ceil(max(shape[1:]) / LARGEST_MAP), min(shape[1:]) // 4))
+    return max(1, min(math.ceil(shape.side / LARGEST_MAP), min(shape[1:]) // 4))
 
 
 def _fast(shape: Shape, classes: int, widths: Sequence[int]) -> Architecture:

@@ -11,11 +11,15 @@ TEST_IMAGES = 1000
 # apart, so the test is put off to the next of these points in its progress.
 TEST_AT = (0.15, 0.3, 0.45)
 CONFUSED_SHARE = 0.35
-# Standard deviations beyond which a loss is real: over all the images, and in any one class.
-OVERALL, IN_ONE_CLASS = 3.0, 4.0
 # Light from one side makes any photo a little harder when flipped. Where orientation carries the
-# label, far more than this share of the right answers is lost, overall or in some class.
-SPARED = 0.15
+# label, more than this share is lost of what the network knows beyond chance.
+SPARED = 0.2
+# The standard errors by which that loss must exceed zero. Mirroring is harmless for most kinds of
+# image, and so has the benefit of the doubt. Turning over is not.
+MIRRORING_DOUBT, TURNING_DOUBT = 2.0, 0.0
+# Among many classes, one that suffers would not show in the mean. It must lose this share of its
+# images, and so many standard errors.
+CLASS_SPARED, CLASS_DOUBT = 0.4, 4.0
 
 
 def harmless_flips(learner: Learner, last_chance: bool) -> tuple[bool, bool] | None:
@@ -24,30 +28,34 @@ def harmless_flips(learner: Learner, last_chance: bool) -> tuple[bool, bool] | N
     It does not where orientation carries the label, as with digits and arrows.
     """
     sample = learner.data.validation.sample(TEST_IMAGES)
-    labels, guesses = sample.labels.cpu(), learner.scores(sample).argmax(1).cpu()
+    labels, classes = sample.labels.cpu(), len(learner.data.classes)
+
+    def judged(images: Images) -> tuple[Tensor, Tensor]:
+        """Each image's likeliest class, and the chance given to its own."""
+        chances = learner.scores(images).softmax(1).cpu()
+        return chances.argmax(1), chances.gather(1, labels[:, None])[:, 0]
+
+    guesses, chances = judged(sample)
     if not last_chance and _confuses_two(labels, guesses):
         return None
 
-    def harmless(axis: int) -> bool:
-        flipped = Images.of(sample.pixels.flip(axis), sample.labels)
-        right, still = guesses == labels, learner.scores(flipped).argmax(1).cpu() == labels
-        lost, gained, sizes = (
-            labels[mask].bincount(minlength=len(learner.data.classes)).float()
-            for mask in (right & ~still, ~right & still, right | ~right)
-        )
-        matters = (lost - gained).sum() > SPARED * right.sum()
-        return not (
-            (matters and _harms(lost.sum(), gained.sum(), OVERALL, 0.25 * sizes.sum()))
-            or (_harms(lost, gained, IN_ONE_CLASS, sizes) & (lost - gained > 0.4 * sizes)).any()
-            or ((lost >= 5) & (lost > 0.9 * sizes)).any()
-        )
+    def harmless(axis: int, doubt: float) -> bool:
+        new_guesses, new_chances = judged(Images.of(sample.pixels.flip(axis), sample.labels))
+        spread, loss = torch.std_mean(chances - new_chances, correction=0)
+        spared = max(SPARED * (chances.mean() - 1 / classes), doubt * spread / len(labels) ** 0.5)
+        return bool(loss <= spared) and not _harms_a_class(labels, guesses, new_guesses)
 
-    return harmless(2), harmless(1)
+    return harmless(2, MIRRORING_DOUBT), harmless(1, TURNING_DOUBT)
 
 
-def _harms(lost: Tensor, gained: Tensor, deviations: float, most: Tensor) -> Tensor:
+def _harms_a_class(labels: Tensor, before: Tensor, after: Tensor) -> bool:
     """Without an effect, images are lost and gained alike: this is McNemar's test."""
-    return lost - gained > torch.minimum(deviations * (lost + gained).sqrt(), most)
+    right, still = before == labels, after == labels
+    lost, gained = (labels.bincount(mask.float()) for mask in (right & ~still, ~right & still))
+    sizes = labels.bincount()
+    spared = torch.maximum(CLASS_SPARED * sizes, CLASS_DOUBT * (lost + gained).sqrt())
+    # Too few images for that test can still be nearly all lost.
+    return bool(((lost - gained > spared) | ((lost >= 5) & (lost > 0.9 * sizes))).any())
 
 
 def _confuses_two(labels: Tensor, guesses: Tensor) -> bool:

@@ -9,7 +9,7 @@ from growml.training.learner import Learner
 SGD_RATE = 0.01
 SGD_MOMENTUM = 0.9
 
-MUON_RATE = 0.22
+MUON_RATE = 0.24
 MUON_MOMENTUM = 0.6
 NORM_RATE = 0.04
 HEAD_RATE = 0.6

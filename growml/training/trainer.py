@@ -8,9 +8,10 @@ from dataclasses import replace
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
-from growml.budget import Budget, Clock
+from growml.budget import Budget, Clock, images_needed
 from growml.data.augment import augmented
 from growml.device import mixed_precision
 from growml.errors import GrowmlError
@@ -20,6 +21,7 @@ from growml.networks.new_units import NewUnits, new_units
 from growml.training.affording import affordable_part
 from growml.training.batches import Batches
 from growml.training.flips import TEST_AT, harmless_flips
+from growml.training.guesses import Guesses
 from growml.training.learner import Check, Learner, LearnerPlan, Loss, UpdateRule
 from growml.training.recipes import Recipe
 
@@ -51,10 +53,12 @@ class Trainer:
         self._horizon = (left if plan.handed_on else self.clock.budget).deadline
         self._growth_ended: tuple[float, float] | None = None
         self._loss = loss
-        self._batches = Batches(learner, plan.keep_chance, recipe.skips_from)
+        self._batches = Batches(learner, plan.keep_chance)
+        self._guesses = Guesses(
+            learner.data.train.labels, len(learner.data.classes), recipe.label_smoothing
+        )
         self._right = learner.confidence.new_zeros(())
         self._steps_since_check = self._flip_tests = 0
-        self._augmentation = recipe.augmentation(learner.planned_epochs)
         self.batch_accuracy = learner.confidence.new_zeros(())
 
     @property
@@ -69,7 +73,7 @@ class Trainer:
             learner.progress = progress
             if progress >= learner.grows_until:
                 self.end_growth()
-            learner.pace = self._recipe.pace(self._scheduled, learner.epochs, self._growth_ended)
+            learner.pace = self._recipe.pace(learner, self._scheduled, self._growth_ended)
             if learner.pace == 0:
                 self.ending = "schedule complete"
                 break
@@ -80,12 +84,16 @@ class Trainer:
     def step(self) -> None:
         learner, train = self.learner, self.learner.data.train
         self.clock.start_step()
-        index, flipped = self._batches.draw()
-        inputs = augmented(train[index].pixels, learner.subgrid, self._augmentation, flipped)
+        regime = self._recipe.regime(learner)
+        index, flipped = self._batches.draw(regime.skipped)
+        inputs = augmented(train[index].pixels, learner.subgrid, regime.augmentation, flipped)
         # There, oneDNN's bfloat16 weight gradient reads uninitialised memory (seen in torch 2.14).
         with mixed_precision(inputs.device, not learner.architecture.strides_over_one_pixel):
             scores = learner.network(inputs).float()
-        self._loss(scores, index).backward()
+        loss = self._loss(scores, index)
+        if regime.guessed and self._plan.loss is None:
+            loss = loss.lerp(F.cross_entropy(scores, self._guesses[index]), regime.guessed)
+        loss.backward()
         with torch.no_grad():
             self.update(learner)
             self._record(scores, index)
@@ -144,6 +152,7 @@ class Trainer:
             "tally": (self._right, self._steps_since_check, self.batch_accuracy),
             "growth_ended": self._growth_ended,
             "flip_tests": self._flip_tests,
+            "guesses": (self._guesses.kept, self._guesses.chances),
         }
 
     def load_state(self, state: dict[str, Any]) -> None:
@@ -152,6 +161,8 @@ class Trainer:
         self._right, self._steps_since_check, self.batch_accuracy = state["tally"]
         self._growth_ended = state["growth_ended"]
         self._flip_tests = state["flip_tests"]
+        if "guesses" in state:  # from format 3
+            self._guesses.kept, self._guesses.chances = state["guesses"]
 
     def leaves_time(self, planning_seconds: float) -> bool:
         """Whether there is still time to plan and validate another learner."""
@@ -172,7 +183,8 @@ class Trainer:
     def _fits(self, architecture: Architecture) -> bool:
         slowdown = architecture.work / self.learner.architecture.work
         horizon = self._horizon if self._recipe.tuned_growth else None
-        in_time = self.clock.can_train(architecture.weights, slowdown, horizon)
+        images = images_needed(architecture.weights, len(self.learner.data.train))
+        in_time = self.clock.can_show(images, slowdown, horizon)
         return in_time and self.clock.budget.limits.allow(architecture)
 
     def _test_flips(self) -> None:
@@ -185,7 +197,9 @@ class Trainer:
 
     def _record(self, scores: Tensor, index: Tensor) -> None:
         labels = self.learner.data.train.labels[index]
-        self.learner.confidence[index] = scores.softmax(1).gather(1, labels[:, None])[:, 0]
+        probabilities = scores.softmax(1)
+        self._guesses.update(index, probabilities)
+        self.learner.confidence[index] = probabilities.gather(1, labels[:, None])[:, 0]
         right = (scores.argmax(1) == labels).float().mean()
         self._right += right
         self.batch_accuracy.lerp_(right, max(0.05, len(index) / (self.clock.images + len(index))))

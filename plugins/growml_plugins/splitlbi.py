@@ -24,11 +24,12 @@ from growml_plugins.costs import added_cost
 
 # A run of this many images selects the filters whose need exceeds 1 / (NEED_SCALE * nu).
 REFERENCE_IMAGES = 300_000
-NEED_SCALE = 40
+NEED_SCALE = 65
 # Z and the need forget this many times over between two checks.
 FORGETTING = 3
 # A check widens only layers where a filter gains at least this share of the most.
 RIVALRY = 0.5
+FEW_EPOCHS = 4
 
 
 class SplitLBI(Plugin):
@@ -74,7 +75,7 @@ class SplitLBI(Plugin):
             return self._update_weights
         # A longer run follows the path further, to filters that matter less.
         images = state.learner.planned_epochs * len(state.data.train)
-        nu = self.nu * NEED_SCALE * math.sqrt(images / REFERENCE_IMAGES)
+        nu = self.nu * NEED_SCALE * (images / REFERENCE_IMAGES) ** 0.25
         return partial(self._update_gates, nu, default)
 
     @hookimpl
@@ -144,8 +145,10 @@ def _worth(state: State, group: Sequence[Layer], widen: Widen) -> float:
     need = _slot(state.learner, group, "norm.weight", "need").sqrt().sum(0).square().mean()
     now = state.learner.architecture
     cost = added_cost(state, now, now.grown(widen)) / math.log(widen.width / group[0].width)
-    # The wider a layer is, the more a new filter repeats those that it has.
-    return float(need) / math.sqrt(group[0].width) / cost
+    # The wider a layer is, the more weights a new filter must learn. That counts against it only
+    # in a run of few epochs.
+    handicap = math.pow(group[0].width, 0.5 * min(1, FEW_EPOCHS / state.learner.planned_epochs))
+    return float(need) / handicap / cost
 
 
 def _slot(learner: Learner, group: Sequence[Layer], parameter: str, slot: str) -> Tensor:

@@ -23,7 +23,7 @@ class OneStep(growml.Plugin):
         return [growml.Widen("conv1_0", 16)]
 
 
-def first_gradient(plugin, arch):
+def first_gradient(plugin, arch, seed):
     """The norm of the gradient of the new filters, before they are first trained."""
     found = []
 
@@ -40,7 +40,7 @@ def first_gradient(plugin, arch):
 
     data = shapes(70)
     with pytest.raises(KeyboardInterrupt):
-        growml.fit(data, plugins=[OneStep, plugin, Measure], arch=arch, epochs=30, device="cpu")
+        growml.fit(data, plugins=[OneStep, plugin, Measure], arch=arch, epochs=30, device="cpu", seed=seed)
     network, train = found[0].network, found[0].data.train
     network.zero_grad()
     F.cross_entropy(network(train.inputs()), train.labels, label_smoothing=0.2).backward()
@@ -63,4 +63,8 @@ class Shuffled(OnlyInitialises):
 
 @pytest.mark.parametrize("arch", ["shallow2:8,8", "plain:8,8,8,8,8,8", "residual:8,8,8,8"])
 def test_new_filters_get_a_larger_gradient_than_from_random_weights_of_the_same_size(arch):
-    assert first_gradient(OnlyInitialises, arch) > 1.5 * first_gradient(Shuffled, arch)
+    aimed, shuffled = (
+        sum(first_gradient(plugin, arch, seed) for seed in range(3))
+        for plugin in (OnlyInitialises, Shuffled)
+    )
+    assert aimed > 1.5 * shuffled

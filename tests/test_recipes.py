@@ -1,0 +1,66 @@
+"""How the fast recipe meets repetition: its guesses, its regime and the size that it allows."""
+
+from types import SimpleNamespace
+
+import pytest
+import torch
+import torch.nn.functional as F
+from hypothesis import given
+from hypothesis import strategies as st
+
+from growml.budget import GROWN_EFFICIENCY, expected_images, images_needed
+from growml.training.guesses import KEPT_CLASSES, NEWEST_SHARE, Guesses
+from growml.training.recipes import FastRecipe
+
+
+def guessing(classes, seed, smoothing=0.2):
+    """Guesses after some batches, and the same averages kept in full."""
+    random = torch.Generator().manual_seed(seed)
+    labels = torch.randint(classes, (12,), generator=random)
+    guesses = Guesses(labels, classes, smoothing)
+    full = (1 - smoothing) * F.one_hot(labels, classes) + smoothing / classes
+    for _ in range(4):
+        index = torch.randperm(12, generator=random)[:5]
+        chances = (12 * torch.randn(5, classes, generator=random)).softmax(1)
+        guesses.update(index, chances)
+        full[index] = (1 - NEWEST_SHARE) * full[index] + NEWEST_SHARE * chances
+    return guesses, full
+
+
+@given(st.integers(2, KEPT_CLASSES), st.integers(0, 1000))
+def test_guesses_are_moving_averages_that_start_at_the_smoothed_label(classes, seed):
+    guesses, full = guessing(classes, seed)
+    torch.testing.assert_close(guesses[torch.arange(12)], full, atol=1e-3, rtol=0)
+
+
+def test_of_many_classes_the_likeliest_are_kept_in_the_same_memory():
+    guesses, full = guessing(25_000, seed=0)
+    kept = guesses[torch.arange(12)]
+    torch.testing.assert_close(kept, full, atol=0.02, rtol=0)
+    assert kept.sum(1).tolist() == pytest.approx([1] * 12, abs=1e-3)
+    assert guesses.chances.shape == (12, KEPT_CLASSES)
+
+
+def regime(epochs, weights, images=10_000):
+    learner = SimpleNamespace(
+        architecture=SimpleNamespace(weights=weights),
+        data=SimpleNamespace(train=range(images)),
+        planned_epochs=epochs,
+        progress=0.5,
+    )
+    return FastRecipe().regime(learner)
+
+
+def test_only_a_network_that_could_learn_its_images_by_heart_is_kept_from_it():
+    short, small, long = regime(2, 10**6), regime(200, 5000), regime(200, 10**6)
+    assert short == small
+    assert (short.guessed, short.augmentation.cutout) == (0, 0)
+    assert min(long.guessed, long.augmentation.cutout) > 0.3
+    assert long.skipped < short.skipped
+
+
+@given(st.integers(10**6, 10**8), st.integers(100, 10**6))
+def test_a_run_is_expected_to_see_the_images_that_its_last_size_needs(seed_images, images):
+    seen = expected_images(seed_images, 10_000, float("inf"), images)
+    weights = seed_images * 10_000 * GROWN_EFFICIENCY / seen
+    assert seen == pytest.approx(images_needed(weights, images), rel=1e-3)
