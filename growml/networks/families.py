@@ -120,12 +120,12 @@ def _on_backbone(model: str, shape: Shape, classes: int) -> Architecture:
     return Architecture(shape, classes, (layer,), "plain", "mean")
 
 
-def _stem_stride(shape: Shape) -> int:
-    return max(1, min(math.ceil(shape.side / LARGEST_MAP), min(shape[1:]) // 4))
+def _stem_stride(shape: Shape, side: int) -> int:
+    return max(1, min(math.ceil(side / LARGEST_MAP), min(shape[1:]) // 4))
 
 
 def _fast(shape: Shape, classes: int, widths: Sequence[int]) -> Architecture:
-    stride = _stem_stride(shape)
+    stride = _stem_stride(shape, shape.side)
     # The smallest patches that cover the image and have several directions to whiten.
     kernel = stride + 2 if stride > 1 or shape.channels < 3 or min(shape[1:]) < 4 else 2
     directions = min(WHITENED_DIRECTIONS, shape.channels * kernel**2, widths[0])
@@ -140,8 +140,9 @@ def _fast(shape: Shape, classes: int, widths: Sequence[int]) -> Architecture:
 
 
 def _fast_seed(shape: Shape) -> list[tuple[int, int]]:
-    """As many stages as bring the longer side down to about 4."""
-    halvings = max(2, round(math.log2(max(shape[1:]) / _stem_stride(shape) / 4.5)))
+    """As many stages as bring the longer side down to about 4, were the stem to stride by it."""
+    longer = max(shape[1:])
+    halvings = max(2, round(math.log2(longer / _stem_stride(shape, longer) / 4.5)))
     return [(16, 1)] + [(16, 2)] * (halvings - 1)
 
 

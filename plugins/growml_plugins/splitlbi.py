@@ -29,7 +29,8 @@ NEED_SCALE = 65
 FORGETTING = 3
 # A check widens only layers where a filter gains at least this share of the most.
 RIVALRY = 0.5
-FEW_EPOCHS = 4
+# Above 1, as each new filter of a wide layer also has more weights to learn.
+CROWDING_POWER = 1.25
 
 
 class SplitLBI(Plugin):
@@ -145,10 +146,9 @@ def _worth(state: State, group: Sequence[Layer], widen: Widen) -> float:
     need = _slot(state.learner, group, "norm.weight", "need").sqrt().sum(0).square().mean()
     now = state.learner.architecture
     cost = added_cost(state, now, now.grown(widen)) / math.log(widen.width / group[0].width)
-    # The wider a layer is, the more weights a new filter must learn. That counts against it only
-    # in a run of few epochs.
-    handicap = math.pow(group[0].width, 0.5 * min(1, FEW_EPOCHS / state.learner.planned_epochs))
-    return float(need) / handicap / cost
+    # The more filters read the same inputs, the more a new one repeats the others.
+    crowding = math.pow(group[0].width, CROWDING_POWER) / now.fan_in(group[0])
+    return float(need) / crowding / cost
 
 
 def _slot(learner: Learner, group: Sequence[Layer], parameter: str, slot: str) -> Tensor:
