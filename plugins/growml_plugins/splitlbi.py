@@ -61,7 +61,7 @@ class SplitLBI(Plugin):
         log=True,
     )
     step: float = setting(
-        "A layer grows by this share of its width.", 0.33, paper=Values(1.0), limits=(0.01, 16)
+        "A layer grows by this share of its width.", 0.125, paper=Values(1.0), limits=(0.01, 16)
     )
     alpha: float = setting("The paper recipe's learning rate.", 0.01, limits=(1e-9, 10))
     kappa: float = setting("The paper recipe's damping factor.", 1.0, limits=(1e-3, 1e3))
