@@ -1,5 +1,7 @@
 """The `growml` command."""
 
+import atexit
+import gc
 import sys
 
 import typer
@@ -24,6 +26,8 @@ app.add_typer(plugins.app, name="plugins")
 
 
 def main() -> None:
+    # Or the collector would spend most of a second on torch's objects as the interpreter exits.
+    atexit.register(gc.freeze)
     try:
         app()
     except (GrowmlError, OSError) as error:
