@@ -25,6 +25,7 @@ ENOUGH_WITH_REPEATS = 1.2
 GROWN_EFFICIENCY = 8
 # Saving the result and shutting the interpreter down.
 CLOSING_SECONDS = 0.7
+FEWEST_TIMED_STEPS = 3
 
 
 @dataclass(frozen=True)
@@ -111,7 +112,9 @@ class Clock:
     def finish_step(self, images: int) -> None:
         self.images += images
         self._recent.append((time.monotonic() - self._step_started) / images)
-        self.seconds_per_image = median(self._recent)
+        # A network's first step also sets up its kernels, and can take many times as long.
+        if len(self._recent) >= FEWEST_TIMED_STEPS:
+            self.seconds_per_image = median(self._recent)
 
     def slow_down(self, factor: float) -> None:
         """Stands in for the measured speed until a grown network has taken steps of its own."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from random import Random
 
-from growml.budget import FORWARD_SHARE, Budget, expected_images
+from growml.budget import FEWEST_TIMED_STEPS, FORWARD_SHARE, Budget, expected_images
 from growml.data.augment import Subgrid
 from growml.data.dataset import Dataset
 from growml.data.images import Shape
@@ -127,7 +127,7 @@ class Task:
             if seed.groups:
                 trainer.learner.batch_size = min(128, len(self.data.train))
             for steps in range(5):
-                if steps < 3 or spent < SPEED_TEST_SECONDS:
+                if steps < FEWEST_TIMED_STEPS or spent < SPEED_TEST_SECONDS:
                     trainer.step()
                     spent = time.monotonic() - trainer.clock.started
         return seed, 1 / trainer.clock.seconds_per_image

@@ -1,4 +1,4 @@
-"""How the fast recipe meets repetition: its guesses, its regime and the size that it allows."""
+"""The fast recipe's guesses and regime, and the size and the steps that its time allows."""
 
 from types import SimpleNamespace
 
@@ -8,7 +8,8 @@ import torch.nn.functional as F
 from hypothesis import given
 from hypothesis import strategies as st
 
-from growml.budget import GROWN_EFFICIENCY, expected_images, images_needed
+from growml.budget import GROWN_EFFICIENCY, Budget, Clock, expected_images, images_needed
+from growml.networks.limits import Limits
 from growml.training.guesses import KEPT_CLASSES, NEWEST_SHARE, Guesses
 from growml.training.recipes import FastRecipe
 
@@ -64,3 +65,15 @@ def test_a_run_is_expected_to_see_the_images_that_its_last_size_needs(seed_image
     seen = expected_images(seed_images, 10_000, float("inf"), images)
     weights = seed_images * 10_000 * GROWN_EFFICIENCY / seen
     assert seen == pytest.approx(images_needed(weights, images), rel=1e-3)
+
+
+def test_one_slow_first_step_does_not_end_a_run(monkeypatch):
+    now = [0.0]
+    monkeypatch.setattr("time.monotonic", lambda: now[0])
+    clock = Clock(Budget(10.0, None, Limits()), validation_images=2500, started=0.0)
+    for seconds in (0.5, 0.01, 0.01, 0.01):
+        clock.start_step()
+        now[0] += seconds
+        clock.finish_step(32)
+        assert clock.progress < 0.1
+    assert clock.seconds_per_image == pytest.approx(0.01 / 32)

@@ -14,7 +14,7 @@ from torch import Tensor
 from growml.data.catalogue import class_indices
 from growml.data.images import Picture, Shape, decode_chunks
 from growml.data.sources import Inputs, Source, list_for_testing, unlabelled_pictures
-from growml.device import pick_device
+from growml.device import keep_freed_memory, pick_device
 from growml.model import storage
 from growml.model.ensemble import Ensemble, score
 from growml.model.evaluation import Evaluation, Prediction, evaluate
@@ -104,6 +104,7 @@ class Model:
 def load(folder: str | PathLike[str], device: str = "auto") -> Model:
     """Opens a saved model."""
     target = pick_device(device)
+    keep_freed_memory()
     module, description = storage.read(Path(folder))
     module.to(target, memory_format=torch.channels_last)  # type: ignore[call-overload]
     return Model(module, description.classes, description.preprocessing.shape, description.run)

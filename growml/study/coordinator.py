@@ -91,9 +91,10 @@ class Coordinator:
             # Taking turns keeps the comparison fair whenever the study ends.
             name = min(self._samplers, key=lambda name: self._samplers[name].started)
             trial = ledger.start(name, self._samplers[name].choose())
-        seconds = ledger.spec.trial_seconds
+        seconds, due = ledger.spec.trial_seconds, None
         if seconds and self._deadline:
-            seconds = min(seconds, self._deadline.seconds_left)
+            left = self._deadline.seconds_left
+            seconds, due = min(seconds, left), time.monotonic() + left
         job = job_for(ledger.spec, self._strategies, trial, ledger.spec.seed, seconds)
         rivals = [
             other.midway
@@ -101,7 +102,7 @@ class Coordinator:
             if other.midway and other.state == "complete" and other.strategy == trial.strategy
         ]
         self._running[trial.number] = 0.0
-        self._workers.submit(replace(job, rivals=rivals))
+        self._workers.submit(replace(job, rivals=rivals, due=due))
 
     def _record(self, outcome: Outcome) -> None:
         ledger, trial = self._ledger, outcome.trial

@@ -33,6 +33,8 @@ class Job:
     run: Run
     # The `midway` of the same strategy's complete trials.
     rivals: Sequence[tuple[float, int]] = ()
+    # When the study's time ends, on the coordinator's `time.monotonic()`.
+    due: float | None = None
 
 
 @dataclass(frozen=True)

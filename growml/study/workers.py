@@ -1,6 +1,8 @@
 """Where trials run on this machine: in this process, or in several that share the data."""
 
+import gc
 import signal
+import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -69,6 +71,10 @@ def _run(
         if isinstance(event, Progress):
             on_progress(job.trial.number, event)
 
+    if job.due and (seconds := job.run.seconds):
+        # A worker may have been slow to start. Much less than the time asked would be no trial.
+        seconds = max(seconds / 2, min(seconds, job.due - time.monotonic()))
+        job = replace(job, run=replace(job.run, seconds=seconds))
     store = checkpoint.FileStore(trial_folder(work, job.trial.number) / CHECKPOINT)
     return run_trial(task, job, store, report, interrupted)
 
@@ -210,3 +216,4 @@ def _serve(
                 send(_run(task, job, work, pipe.poll, send))
             except GrowmlError as error:
                 send(error)
+    gc.freeze()  # the coordinator waits for this process, and a last collection is slow

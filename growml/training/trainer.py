@@ -11,7 +11,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from growml.budget import Budget, Clock, images_needed
+from growml.budget import FEWEST_TIMED_STEPS, Budget, Clock, images_needed
 from growml.data.augment import augmented
 from growml.device import mixed_precision
 from growml.errors import GrowmlError
@@ -24,9 +24,6 @@ from growml.training.flips import TEST_AT, harmless_flips
 from growml.training.guesses import Guesses
 from growml.training.learner import Check, Learner, LearnerPlan, Loss, UpdateRule
 from growml.training.recipes import Recipe
-
-# Fewer steps between checks say nothing about the network or its speed.
-FEWEST_STEPS_PER_CHECK = 3
 
 
 class Trainer:
@@ -104,11 +101,11 @@ class Trainer:
         learner.epochs = self.clock.images / len(train)
 
     def start_check(self) -> bool:
-        """Opens a check if the learner is growing and one is due."""
+        """Opens a check if the learner is growing, one is due, and its speed is known."""
         learner = self.learner
         last = learner.checks[-1].epochs if learner.checks else 0
         due = learner.growing and learner.epochs >= last + self.interval
-        if not due or self._steps_since_check < FEWEST_STEPS_PER_CHECK:
+        if not due or self._steps_since_check < FEWEST_TIMED_STEPS:
             return False
         self._refuse_divergence()
         learner.checks.append(Check(learner.epochs, float(self._right) / self._steps_since_check))

@@ -40,7 +40,9 @@ def first_gradient(plugin, arch, seed):
 
     data = shapes(70)
     with pytest.raises(KeyboardInterrupt):
-        growml.fit(data, plugins=[OneStep, plugin, Measure], arch=arch, epochs=30, device="cpu", seed=seed)
+        growml.fit(
+            data, plugins=[OneStep, plugin, Measure], arch=arch, epochs=30, device="cpu", seed=seed
+        )
     network, train = found[0].network, found[0].data.train
     network.zero_grad()
     F.cross_entropy(network(train.inputs()), train.labels, label_smoothing=0.2).backward()
