@@ -1,17 +1,14 @@
-"""Growth follows need, each setting matters, and `--time` holds."""
-
-import tempfile
-from pathlib import Path
+"""Growth follows need, and each setting matters."""
 
 import numpy as np
-from harness import GROWML, Results, arguments, fit_and_test, measured
+from harness import Results, arguments, fit_and_test
 
 import growml
 from growml.data.catalogue import Catalogue
 
 options = arguments(__doc__)
 results = Results(options, "growth")
-cifar10, trashnet = (options.shared / "data" / name for name in ("cifar10", "trashnet"))
+cifar10 = options.shared / "data/cifar10"
 
 
 def summary(model):
@@ -30,24 +27,8 @@ def on_sample(keywords):
     return summary(growml.fit(epochs=3, max_params="500k", **keywords))
 
 
-def start_up():
-    with tempfile.TemporaryDirectory() as folder:
-        model = Path(folder, "model")
-        commands = {
-            "--help": ["--help"],
-            "plugins list": ["plugins", "list"],
-            "fit 20s": ["fit", "--time=20s", "--out", model],
-            "study 20s": ["study", "create", "--time=20s", "--trials=4"],
-            "evaluate": ["evaluate", model],
-            "predict": ["predict", model, trashnet / "test"],
-        }
-        return {name: measured(GROWML, *words, cwd=folder)[1] for name, words in commands.items()}
-
-
-results.row({"run": "commands"}, start_up)
 results.row({"run": "CIFAR-10, 20s"}, fit_and_test, cifar10, "--time=20s", "--max-params=500k")
 results.row({"run": "trivial, 20s"}, trivial)
-results.row({"run": "TrashNet, 20s"}, fit_and_test, trashnet, "--time=20s", "--max-params=500k")
 results.row({"run": "defaults"}, on_sample, {})
 results.row({"run": "oversized first stage"}, on_sample, {"arch": "fast:128,8,32"})
 for key, value in [

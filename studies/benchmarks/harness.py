@@ -11,7 +11,9 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from unittest import mock
 
 import pandas as pd
 
@@ -23,11 +25,17 @@ def arguments(description):
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("shared", type=Path, help="holds yardstick.py, data/cifar10, data/trashnet")
     parser.add_argument("--results", type=Path, default=PROJECT / "studies/results")
-    parser.add_argument("--runs", type=int, default=-1, help="stop after this many new rows")
     parser.add_argument("--only", default="", help="measure only rows whose key matches this")
     parsed = parser.parse_args()
     parsed.shared = parsed.shared.resolve()
+    parsed.results.mkdir(parents=True, exist_ok=True)
     return parsed
+
+
+def timed(action, *values):
+    started = time.perf_counter()
+    action(*values)
+    return time.perf_counter() - started
 
 
 def measured(*command, cwd=None):
@@ -48,12 +56,12 @@ def measured(*command, cwd=None):
     return output, round(time.monotonic() - started, 2), usage.ru_maxrss // 1024
 
 
-def fit_and_test(data, *options):
+def fit_and_test(data, *options, growml=(GROWML,)):
     """Runs `growml fit`, and then scores the model once on the test split."""
     with tempfile.TemporaryDirectory() as model:
-        output, seconds, memory = measured(GROWML, "fit", data, *options, "--out", model, "--json")
+        output, seconds, memory = measured(*growml, "fit", data, *options, "--out", model, "--json")
         fitted = json.loads(output)
-        tested = json.loads(measured(GROWML, "evaluate", model, data, "--json", cwd=model)[0])
+        tested = json.loads(measured(*growml, "evaluate", model, data, "--json", cwd=model)[0])
     return {
         "accuracy": tested["accuracy"],
         "val_accuracy": fitted["val_accuracy"],
@@ -68,8 +76,7 @@ def fit_and_test(data, *options):
 
 class Results:
     def __init__(self, options, name):
-        self._file = options.results / f"{name}.jsonl"
-        self._runs_left, self._only = options.runs, options.only
+        self._file, self._only = options.results / f"{name}.jsonl", options.only
         lines = self._file.read_text().splitlines() if self._file.exists() else []
         self.rows = [json.loads(line) for line in lines]
 
@@ -80,13 +87,16 @@ class Results:
                 return row
         if not re.search(self._only, json.dumps(key)):
             return key
-        if self._runs_left == 0:
-            sys.exit(3)
-        self._runs_left -= 1
-        self.rows.append(key | measure(*arguments))
+        row = key | measure(*arguments)
+        self.rows.append(row)
         with self._file.open("a") as file:
-            print(json.dumps(self.rows[-1]), file=file)
-        return self.rows[-1]
+            file.write(json.dumps(row) + "\n")
+        return row
+
+    def rows_side_by_side(self, jobs):
+        """Each job holds the arguments of `row`. Two run at once, their commands on a core each."""
+        with mock.patch.dict(os.environ, OMP_NUM_THREADS="1"), ThreadPoolExecutor(2) as pool:
+            return list(pool.map(lambda job: self.row(*job), jobs))
 
     def show(self, by, columns):
         """Prints the mean and the standard deviation over seeds."""

@@ -5,14 +5,13 @@ import os
 import shutil
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 import onnxruntime
 import torch
 import torchvision
-from harness import GROWML, Results, arguments, fit_and_test, measured
+from harness import GROWML, Results, arguments, fit_and_test, measured, timed
 from PIL import Image
 
 import growml
@@ -27,12 +26,6 @@ results = Results(options, "photos")
 cifar10, trashnet = (options.shared / "data" / name for name in ("cifar10", "trashnet"))
 
 
-def timed(action):
-    started = time.perf_counter()
-    action()
-    return round(time.perf_counter() - started, 2)
-
-
 def agreement(folder, keywords):
     model = growml.fit(cifar10, epochs=0.5, max_params="400k", **keywords)
     images = np.concatenate(list(decode_chunks(list_for_testing(cifar10).pictures(), model.shape)))
@@ -45,7 +38,9 @@ def agreement(folder, keywords):
 
 def reopening(folder):
     os.environ["GROWML_CACHE"] = str(folder)
-    return {state: timed(lambda: Catalogue(cifar10).load(0)) for state in ("cold", "cached")}
+    return {
+        state: round(timed(lambda: Catalogue(cifar10).load(0)), 2) for state in ("cold", "cached")
+    }
 
 
 def scaling(folder, count):

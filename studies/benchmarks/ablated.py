@@ -1,0 +1,50 @@
+"""The `growml` command with one of its ideas taken out: `ablated.py IDEA fit DATA ...`."""
+
+import sys
+from dataclasses import replace
+
+from growml.cli.main import main  # before torch, as this starts the command's clock
+
+# isort: split
+import torch
+
+from growml.networks import families, winograd
+from growml.training import optimisers, trainer
+from growml.training.recipes import FastRecipe
+
+
+def change_network(change):
+    fast = families.FAMILIES["fast"]
+    families.FAMILIES["fast"] = replace(fast, build=lambda *sizes: change(fast.build(*sizes)))
+
+
+def change_layers(change):
+    change_network(lambda old: replace(old, layers=tuple(map(change, old.layers))))
+
+
+def change_regime(**changes):
+    regime = FastRecipe.regime
+    FastRecipe.regime = lambda self, learner: replace(regime(self, learner), **changes)
+
+
+def sgd():
+    optimisers.SGD_RATE = 0.2
+    FastRecipe.update = lambda self, learner: optimisers.sgd(learner)
+
+
+IDEAS = {
+    "nothing": lambda: None,
+    "Muon": sgd,
+    "mirrored pairs": lambda: change_layers(lambda layer: replace(layer, mirrored=False)),
+    "mean plus maximum": lambda: change_network(lambda old: replace(old, head="max")),
+    "Winograd": winograd.FEWEST_CHANNEL_PAIRS.clear,
+    "skipping": lambda: change_regime(skipped=0),
+    "own guesses": lambda: change_regime(guessed=0),
+    "stronger augmentation": lambda: setattr(FastRecipe, "AUGMENTED_EPOCHS", (1e8, 1e9)),
+    "flips": lambda: setattr(trainer, "harmless_flips", lambda *_, **__: (False, False)),
+    "bfloat16": lambda: setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False),
+}
+
+if __name__ == "__main__":
+    IDEAS[sys.argv.pop(1)]()
+    main()
