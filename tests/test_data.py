@@ -1,3 +1,4 @@
+import pickle
 import shutil
 
 import numpy as np
@@ -14,6 +15,7 @@ from growml import GrowmlError
 from growml.data.augment import Augmentation, Subgrid, augmented, to_inputs
 from growml.data.catalogue import Catalogue, stratified_holdout
 from growml.data.images import Picture, Shape, choose_shape, decode, decode_chunks
+from growml.data.sharing import shared, unshare
 from growml.data.sources import list_for_testing
 from growml.testing import SHAPES, shapes
 from samples import contents, encoded, write_folders, write_parquet
@@ -188,3 +190,14 @@ def test_the_bundled_sample():
     assert data.shape == (1, 28, 28)
     assert data.train.labels.bincount().tolist() == [450] * 10
     assert len(list_for_testing(None).labels) == 1000
+
+
+def test_data_shared_with_workers_is_whole_and_its_pickle_stays_small(tmp_path):
+    data = Catalogue(shapes(3000)).load(seed=0)
+    message = pickle.dumps(shared(data, tmp_path))
+    assert len(message) < 2000
+    train = pickle.loads(message)().train
+    assert torch.equal(train.pixels, data.train.pixels)
+    assert torch.equal(train.labels, data.train.labels)
+    unshare(tmp_path)
+    assert not list(tmp_path.iterdir())

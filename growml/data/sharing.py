@@ -7,19 +7,21 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 
 from growml import files
 from growml.data.cache import mapped
 from growml.data.dataset import Dataset, Images
 
 PARTS = ("train", "validation")
-# A file of pixels and its shape, and the rows and labels to take from it.
-Part = tuple[Path, tuple[int, ...], NDArray[np.int64], NDArray[np.int64]]
+# A file of pixels and its shape, and a file of the rows and labels to take from it.
+Part = tuple[Path, tuple[int, ...], Path]
 
 
 def shared(data: Dataset, folder: Path) -> Callable[[], Dataset]:
-    """A function that is cheap to pickle. Pixels that are in no file yet go into `folder`."""
+    """A function whose pickle is tiny: a larger one would hold up the start of each process.
+
+    What is in no file yet goes into `folder`.
+    """
     train, validation = (_in_file(getattr(data, name), folder / name) for name in PARTS)
     return partial(_opened, train, validation, data.classes, data.fingerprint)
 
@@ -27,6 +29,7 @@ def shared(data: Dataset, folder: Path) -> Callable[[], Dataset]:
 def unshare(folder: Path) -> None:
     for name in PARTS:
         files.remove(folder / name)
+        files.remove(folder / f"{name}.npy")
 
 
 def _in_file(images: Images, spare: Path) -> Part:
@@ -37,12 +40,16 @@ def _in_file(images: Images, spare: Path) -> Part:
                 file.write(part.pixels.cpu().numpy().tobytes())
         images = replace(images, rows=torch.arange(len(images)))
         shape = (len(images), *shape[1:])
-    return images.file or spare, shape, images.rows.cpu().numpy(), images.labels.cpu().numpy()
+    index = spare.with_suffix(".npy")
+    with files.replacing(index) as draft, draft.open("wb") as file:
+        np.save(file, np.stack([images.rows.cpu(), images.labels.cpu()]))
+    return images.file or spare, shape, index
 
 
 def _opened(train: Part, validation: Part, classes: tuple[str, ...], fingerprint: str) -> Dataset:
-    first, second = (
-        Images(mapped(file, shape), torch.from_numpy(rows), torch.from_numpy(labels), file)
-        for file, shape, rows, labels in (train, validation)
-    )
-    return Dataset(first, second, classes, fingerprint)
+    return Dataset(_images(*train), _images(*validation), classes, fingerprint)
+
+
+def _images(file: Path, shape: tuple[int, ...], index: Path) -> Images:
+    rows, labels = torch.from_numpy(np.load(index))
+    return Images(mapped(file, shape), rows, labels, file)
