@@ -20,9 +20,9 @@ FEWEST_IMAGES_PER_WEIGHT = 0.15
 # An image shown again teaches less, so enough is at most this many times the geometric mean of
 # the weights and the training images. All three were chosen on CIFAR-10 and parts of it.
 ENOUGH_WITH_REPEATS = 1.2
-# A grown network trains about this many times the weights per second that its seed does,
-# whose steps are mostly overhead.
-GROWN_EFFICIENCY = 8
+# A step's time rises as this power of the weights, since wide layers use the processor better. The
+# seed's steps are mostly overhead, and take this many times what that law would give them.
+SLOWING_POWER, SEED_OVERHEAD = 0.8, 4.5
 # Saving the result and shutting the interpreter down.
 CLOSING_SECONDS = 0.7
 FEWEST_TIMED_STEPS = 3
@@ -90,9 +90,14 @@ def expected_images(
 
     The network grows until the time stops it, or it has the most weights, and slows as it does.
     """
-    work = seed_images * seed_weights * GROWN_EFFICIENCY
-    weights = bisect(range(1 << 32), work, 1, key=lambda w: w * images_needed(w, training_images))
-    return min(work / min(weights, most_weights), seed_images)
+
+    def seen(weights: float) -> float:
+        return seed_images * min(1, SEED_OVERHEAD * math.pow(seed_weights / weights, SLOWING_POWER))
+
+    weights = bisect(
+        range(1 << 32), 0, 1, key=lambda w: images_needed(w, training_images) - seen(w)
+    )
+    return seen(min(weights, most_weights))
 
 
 class Clock:
@@ -125,12 +130,12 @@ class Clock:
     def validation_seconds(self) -> float:
         return FORWARD_SHARE * self._validation_images * self.seconds_per_image
 
-    @property
-    def progress(self) -> float:
+    def progress(self, validated: bool) -> float:
         if self.budget.images is not None:
             return self.images / max(self.budget.images, 1)
         assert self.budget.deadline is not None
-        available = self.budget.deadline - self.validation_seconds - self.started
+        kept_back = 0 if validated else self.validation_seconds
+        available = self.budget.deadline - kept_back - self.started
         return (time.monotonic() - self.started) / available if available > 0 else 1.0
 
     def can_show(self, images: float, slowdown: float, deadline: float | None) -> bool:

@@ -14,9 +14,9 @@ from growml import files
 from growml.errors import GrowmlError, require_format
 from growml.snapshot import Snapshot
 
-# Earlier formats read as they are. They lack the learner's guesses, which then start afresh, and a
-# "coarse" network of format 1 stops striding at once and not after growth.
-FORMAT = 3
+# Earlier formats read as they are. Their runs never train on the validation images, guesses start
+# afresh before format 3, and a "coarse" network of format 1 stops striding at once.
+FORMAT = 4
 SECONDS_BETWEEN = 5.0
 # Large networks are saved less often, to keep saving to this share of the time.
 SHARE_OF_TIME = 0.005

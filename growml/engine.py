@@ -31,6 +31,7 @@ def run(
     while True:
         planning_from = time.monotonic()
         trainer = start if isinstance(start, Trainer) else _begin(task, state, hooks, watch, start)
+        trainer.may_learn_validation = state.spares_validation and _is_alone(state)
         for _ in trainer.steps():
             watch.step(trainer)
             if trainer.start_check():
@@ -40,7 +41,7 @@ def run(
                 break
         trainer.finish()
 
-        state.validation_scores.append(trainer.learner.exact_scores(state.data.validation))
+        state.validation_scores.append(trainer.validate())
         proposed = hooks.combine_learners()
         state.coefficients = _best_of(proposed, state) if task.recipe.drops_learners else proposed
         watch.learner_finished()
@@ -62,6 +63,11 @@ def _begin(task: Task, state: State, hooks: Hooks, watch: Watch, left: Budget) -
     hooks.equip(trainer)
     watch.learner_started()
     return trainer
+
+
+def _is_alone(state: State) -> bool:
+    """Whether one network, on the recipe's loss, is the whole model."""
+    return len(state.learners) == state.plan.learners_left == 1 and state.plan.loss is None
 
 
 def _check(trainer: Trainer, hooks: Hooks, watch: Watch) -> None:

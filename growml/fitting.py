@@ -148,7 +148,8 @@ def _begun(
     about["fingerprint"] = task.data.fingerprint
     values = strategy.resolve(pinned, task.recipe.name, epochs)
     seconds = deadline.seconds_left if deadline else None
-    return task, about | {"run": asdict(Run(values, request["seed"], epochs, seconds))}
+    spared = task.data.held_out and task.recipe.learns_validation
+    return task, about | {"run": asdict(Run(values, request["seed"], epochs, seconds, spared))}
 
 
 def _unfinished(

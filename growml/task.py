@@ -58,9 +58,10 @@ class Task:
         """About how many epochs a run of this length will train."""
         seed, rate = self._seed_speed
         most = (self.limits.params or math.inf) * seed.weights / seed.params
-        images = expected_images(seconds * rate, seed.weights, most, len(self.data.train))
-        images = images if seed.groups else seconds * rate
-        return images / len(self.data.train)
+        count, images = len(self.data.train), seconds * rate
+        if seed.groups:
+            images = expected_images(images, seed.weights, most, count)
+        return images / count
 
     def shortest_run(self) -> float:
         """The seconds below which a run cannot train and validate even the seed network."""

@@ -8,7 +8,14 @@ import torch.nn.functional as F
 from hypothesis import given
 from hypothesis import strategies as st
 
-from growml.budget import GROWN_EFFICIENCY, Budget, Clock, expected_images, images_needed
+from growml.budget import (
+    SEED_OVERHEAD,
+    SLOWING_POWER,
+    Budget,
+    Clock,
+    expected_images,
+    images_needed,
+)
 from growml.networks.limits import Limits
 from growml.training.guesses import KEPT_CLASSES, NEWEST_SHARE, Guesses
 from growml.training.recipes import FastRecipe
@@ -63,7 +70,7 @@ def test_only_a_network_that_could_learn_its_images_by_heart_is_kept_from_it():
 @given(st.integers(10**6, 10**8), st.integers(100, 10**6))
 def test_a_run_is_expected_to_see_the_images_that_its_last_size_needs(seed_images, images):
     seen = expected_images(seed_images, 10_000, float("inf"), images)
-    weights = seed_images * 10_000 * GROWN_EFFICIENCY / seen
+    weights = 10_000 * (SEED_OVERHEAD * seed_images / seen) ** (1 / SLOWING_POWER)
     assert seen == pytest.approx(images_needed(weights, images), rel=1e-3)
 
 
@@ -75,5 +82,5 @@ def test_one_slow_first_step_does_not_end_a_run(monkeypatch):
         clock.start_step()
         now[0] += seconds
         clock.finish_step(32)
-        assert clock.progress < 0.1
+        assert clock.progress(validated=False) < 0.1
     assert clock.seconds_per_image == pytest.approx(0.01 / 32)

@@ -115,7 +115,7 @@ def test_plugin_state_that_cannot_be_stored_is_named(install):
         growml.fit(DATA, plugins="hoarder", epochs=1, out="model")
 
 
-@pytest.mark.parametrize(("version", "epochs", "learners"), [(1, 40, 2), (2, 30, 1)])
+@pytest.mark.parametrize(("version", "epochs", "learners"), [(1, 40, 2), (2, 30, 1), (3, 30, 1)])
 def test_a_stored_checkpoint_still_resumes(version, epochs, learners):
     Path("model").mkdir()
     stored = STORED / f"checkpoint-format-{version}.pt"

@@ -65,7 +65,7 @@ class Catalogue:
         digest = hashlib.sha256(repr((self.classes, train.store.shape[1:])).encode())
         for part in (first.hashes, labels.numpy(), hashes, validation.labels.numpy()):
             digest.update(part.tobytes())
-        return Dataset(train, validation, self.classes, digest.hexdigest())
+        return Dataset(train, validation, self.classes, digest.hexdigest(), held_out=own is None)
 
     def _decode(
         self, listing: Listing, channels: int, on_decoded: Callable[[int], None]

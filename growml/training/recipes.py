@@ -36,6 +36,8 @@ class Recipe(ABC):
     drops_learners: ClassVar[bool]
     # Whether images are also turned upside down, where that does no harm.
     turns_over: ClassVar[bool]
+    # Whether images that were held out for validation are trained on at the end.
+    learns_validation: ClassVar[bool]
 
     @abstractmethod
     def regime(self, learner: Learner) -> Regime: ...
@@ -64,8 +66,9 @@ class FastRecipe(Recipe):
     tuned_growth = True
     drops_learners = True
     turns_over = True
+    learns_validation = True
 
-    FEWEST_STEPS = 400
+    FEWEST_STEPS = 250
     # On few images, the noise of small batches guards against learning them by heart.
     FEWEST_STEPS_PER_EPOCH = 25
     # A run that repeats its images must be kept from learning them by heart. Over the first span
@@ -138,6 +141,7 @@ class PaperRecipe(Recipe):
     tuned_growth = False
     drops_learners = False
     turns_over = False
+    learns_validation = False
 
     def regime(self, learner: Learner) -> Regime:
         return Regime(Augmentation(shift=1 / 8))

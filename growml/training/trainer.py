@@ -19,11 +19,15 @@ from growml.networks.architecture import Architecture, Proposal, Shorten
 from growml.networks.growth import grow
 from growml.networks.new_units import NewUnits, new_units
 from growml.training.affording import affordable_part
-from growml.training.batches import Batches
+from growml.training.batches import Batch, Batches
 from growml.training.flips import TEST_AT, harmless_flips
 from growml.training.guesses import Guesses
 from growml.training.learner import Check, Learner, LearnerPlan, Loss, UpdateRule
 from growml.training.recipes import Recipe
+
+# From this progress, a learner that may use the validation images does, if it has had time to go
+# through its training images twice.
+VALIDATION_JOINS_AT, EPOCHS_BEFORE_JOINING = 0.9, 2
 
 
 class Trainer:
@@ -45,6 +49,9 @@ class Trainer:
         self.update: UpdateRule = recipe.update
         self.ending = "epoch budget" if left.deadline is None else "time budget"
         self.left = left
+        self.may_learn_validation = False
+        # The learner's outputs on the validation images, from before it trained on any of them.
+        self.validation_scores: Tensor | None = None
         self._recipe = recipe
         self._plan = plan
         self._horizon = (left if plan.handed_on else self.clock.budget).deadline
@@ -66,7 +73,7 @@ class Trainer:
     def steps(self) -> Iterator[None]:
         """Trains one batch for each item, until the schedule ends."""
         learner = self.learner
-        while (progress := self.clock.progress) < 1:
+        while (progress := self.clock.progress(self.validation_scores is not None)) < 1:
             learner.progress = progress
             if progress >= learner.grows_until:
                 self.end_growth()
@@ -75,6 +82,9 @@ class Trainer:
                 self.ending = "schedule complete"
                 break
             self._test_flips()
+            due = progress >= VALIDATION_JOINS_AT and learner.epochs >= EPOCHS_BEFORE_JOINING
+            if due and self.may_learn_validation:
+                self.validate()
             self.step()
             yield
 
@@ -82,22 +92,19 @@ class Trainer:
         learner, train = self.learner, self.learner.data.train
         self.clock.start_step()
         regime = self._recipe.regime(learner)
-        index, flipped = self._batches.draw(regime.skipped)
-        inputs = augmented(train[index].pixels, learner.subgrid, regime.augmentation, flipped)
+        batch = self._batches.draw(regime.skipped, self.validation_scores is not None)
+        inputs = augmented(batch.pixels, learner.subgrid, regime.augmentation, batch.flipped)
         # There, oneDNN's bfloat16 weight gradient reads uninitialised memory (seen in torch 2.14).
         with mixed_precision(inputs.device, not learner.architecture.strides_over_one_pixel):
             scores = learner.network(inputs).float()
-        loss = self._loss(scores, index)
-        if regime.guessed and self._plan.loss is None:
-            loss = loss.lerp(F.cross_entropy(scores, self._guesses[index]), regime.guessed)
-        loss.backward()
+        self._batch_loss(scores, batch, regime.guessed).backward()
         with torch.no_grad():
             self.update(learner)
-            self._record(scores, index)
+            self._record(scores[: len(batch.index)], batch.index)
         if learner.flips and learner.flips[0]:
             learner.network.ignore_mirroring()
         learner.network.zero_grad()
-        self.clock.finish_step(len(index))
+        self.clock.finish_step(len(inputs))
         learner.epochs = self.clock.images / len(train)
 
     def start_check(self) -> bool:
@@ -134,6 +141,12 @@ class Trainer:
             self.learner.growing = False
             self._growth_ended = (self._scheduled, self.learner.epochs)
 
+    def validate(self) -> Tensor:
+        """Scores the validation images, once. Any later steps also train on them."""
+        if self.validation_scores is None:
+            self.validation_scores = self.learner.exact_scores(self.learner.data.validation)
+        return self.validation_scores
+
     def finish(self) -> None:
         self._refuse_divergence()
         self.end_growth()
@@ -150,6 +163,7 @@ class Trainer:
             "growth_ended": self._growth_ended,
             "flip_tests": self._flip_tests,
             "guesses": (self._guesses.kept, self._guesses.chances),
+            "validated": (self.validation_scores, self._batches.waiting_to_join),
         }
 
     def load_state(self, state: dict[str, Any]) -> None:
@@ -160,6 +174,8 @@ class Trainer:
         self._flip_tests = state["flip_tests"]
         if "guesses" in state:  # from format 3
             self._guesses.kept, self._guesses.chances = state["guesses"]
+        if "validated" in state:  # from format 4
+            self.validation_scores, self._batches.waiting_to_join = state["validated"]
 
     def leaves_time(self, planning_seconds: float) -> bool:
         """Whether there is still time to plan and validate another learner."""
@@ -191,6 +207,17 @@ class Trainer:
             self._flip_tests = passed
             if flips := harmless_flips(learner, last_chance=passed == len(TEST_AT)):
                 learner.flips = flips[0], flips[1] and self._recipe.turns_over
+
+    def _batch_loss(self, scores: Tensor, batch: Batch, guessed: float) -> Tensor:
+        own, joined = scores.split([len(batch.index), len(batch.joined)])
+        loss = self._loss(own, batch.index)
+        if guessed and self._plan.loss is None:
+            loss = loss.lerp(F.cross_entropy(own, self._guesses[batch.index]), guessed)
+        if len(joined):
+            smoothing = self._recipe.label_smoothing
+            theirs = F.cross_entropy(joined, batch.joined.labels, label_smoothing=smoothing)
+            loss = loss.lerp(theirs, len(joined) / len(scores))
+        return loss
 
     def _record(self, scores: Tensor, index: Tensor) -> None:
         labels = self.learner.data.train.labels[index]
