@@ -8,7 +8,7 @@ demo: $(VENV)/installed
 	$(BIN)/growml study create --plugins splitlbi,gtlayers
 
 test: $(VENV)/installed
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal --durations 15
 
 lint: $(VENV)/installed
 	$(BIN)/ruff check .
