@@ -38,6 +38,11 @@ def test_fit_evaluate_and_predict(cli, photos):
     assert right / 30 == scored["accuracy"] > 0.9
 
 
+def test_the_version_is_the_changelogs_newest(cli):
+    newest = (Path(__file__).parents[1] / "CHANGELOG.md").read_text().split("## ")[1].split()[0]
+    assert cli("--version").stdout == f"growml {newest}\n"
+
+
 def test_a_second_fit_keeps_the_first_model(cli, photos):
     folders = [json.loads(cli("fit", photos, "--epochs=1", "--json").stdout)["model"] for _ in "ab"]
     assert folders == ["growml-model", "growml-model-2"]
