@@ -164,7 +164,8 @@ def native_shape(picture: Picture) -> Shape:
         height, width, channels = picture.content.shape
         return Shape(channels, height, width)
     with _opened(picture.name, picture.content) as image:
-        on_its_side = image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
+        # PNG's own method would decode all the pixels, in case a tag lies behind them.
+        on_its_side = Image.Image.getexif(image).get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
         return Shape(3, *(image.size if on_its_side else image.size[::-1]))
 
 

@@ -1,6 +1,7 @@
 """The trained module: a weighted sum of networks, each on its own subgrid. Often there is one."""
 
 from collections.abc import Sequence
+from contextlib import ExitStack
 
 import torch
 from torch import Tensor, nn
@@ -49,8 +50,7 @@ def score(module: nn.Module, pixels: Tensor) -> Tensor:
     device = next(module.parameters()).device
     at_once = PIXELS_AT_ONCE["cpu" if device.type == "cpu" else "accelerator"]
     batches = pixels.split(max(1, at_once // (pixels.shape[1] * pixels.shape[2])))
-    was_training = module.training
-    module.eval()
-    outputs = torch.cat([module(to_inputs(batch.to(device))) for batch in batches])
-    module.train(was_training)
-    return outputs
+    with ExitStack() as stack:
+        if module.training:
+            stack.callback(module.eval().train)
+        return torch.cat([module(to_inputs(batch.to(device))) for batch in batches])
