@@ -19,7 +19,7 @@ SIZE_AT_ONE_IMAGE_EACH = 1_100_000
 FEWEST_IMAGES_PER_WEIGHT = 0.15
 # An image shown again teaches less, so enough is at most this many times the geometric mean of
 # the weights and the training images. All three were chosen on CIFAR-10 and parts of it.
-ENOUGH_WITH_REPEATS = 1.2
+ENOUGH_WITH_REPEATS = 0.9
 # A step's time rises as this power of the weights, since wide layers use the processor better. The
 # seed's steps are mostly overhead, and take this many times what that law would give them.
 SLOWING_POWER, SEED_OVERHEAD = 0.8, 4.5
@@ -95,7 +95,7 @@ def expected_images(
         return seed_images * min(1, SEED_OVERHEAD * math.pow(seed_weights / weights, SLOWING_POWER))
 
     weights = bisect(
-        range(1 << 32), 0, 1, key=lambda w: images_needed(w, training_images) - seen(w)
+        range(1 << 32), 0.0, lo=1, key=lambda w: images_needed(w, training_images) - seen(w)
     )
     return seen(min(weights, most_weights))
 
@@ -137,6 +137,13 @@ class Clock:
         kept_back = 0 if validated else self.validation_seconds
         available = self.budget.deadline - kept_back - self.started
         return (time.monotonic() - self.started) / available if available > 0 else 1.0
+
+    def expected_images(self) -> float | None:
+        """All that it will have counted by its deadline, if it has one and knows its speed."""
+        if self.budget.deadline is None or not self.seconds_per_image:
+            return None
+        seconds_left = max(0.0, self.budget.deadline - time.monotonic())
+        return self.images + seconds_left / self.seconds_per_image
 
     def can_show(self, images: float, slowdown: float, deadline: float | None) -> bool:
         """Whether a slower network can see so many images before `deadline`."""

@@ -14,8 +14,8 @@ from growml import files
 from growml.errors import GrowmlError, require_format
 from growml.snapshot import Snapshot
 
-# Earlier formats read as they are. Their runs never train on the validation images, guesses start
-# afresh before format 3, and a "coarse" network of format 1 stops striding at once.
+# Earlier formats read as they are. Before format 3 the learner's guesses start afresh, and a
+# "coarse" network of format 1 stops striding at once and not after growth.
 FORMAT = 4
 SECONDS_BETWEEN = 5.0
 # Large networks are saved less often, to keep saving to this share of the time.

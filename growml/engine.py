@@ -31,7 +31,6 @@ def run(
     while True:
         planning_from = time.monotonic()
         trainer = start if isinstance(start, Trainer) else _begin(task, state, hooks, watch, start)
-        trainer.may_learn_validation = state.spares_validation and _is_alone(state)
         for _ in trainer.steps():
             watch.step(trainer)
             if trainer.start_check():
@@ -63,11 +62,6 @@ def _begin(task: Task, state: State, hooks: Hooks, watch: Watch, left: Budget) -
     hooks.equip(trainer)
     watch.learner_started()
     return trainer
-
-
-def _is_alone(state: State) -> bool:
-    """Whether one network, on the recipe's loss, is the whole model."""
-    return len(state.learners) == state.plan.learners_left == 1 and state.plan.loss is None
 
 
 def _check(trainer: Trainer, hooks: Hooks, watch: Watch) -> None:

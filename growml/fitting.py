@@ -148,8 +148,7 @@ def _begun(
     about["fingerprint"] = task.data.fingerprint
     values = strategy.resolve(pinned, task.recipe.name, epochs)
     seconds = deadline.seconds_left if deadline else None
-    spared = task.data.held_out and task.recipe.learns_validation
-    return task, about | {"run": asdict(Run(values, request["seed"], epochs, seconds, spared))}
+    return task, about | {"run": asdict(Run(values, request["seed"], epochs, seconds))}
 
 
 def _unfinished(

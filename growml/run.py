@@ -32,8 +32,6 @@ class Run:
     planned_epochs: float
     # None trains for exactly `planned_epochs`.
     seconds: float | None
-    # Not in a study, where the validation images go on to choose among the runs.
-    spares_validation: bool = False
 
 
 @dataclass(frozen=True)
@@ -57,7 +55,6 @@ def train_model(
     else:
         start = Budget(time.monotonic() + run.seconds, None, limits)
     state = task.new_state(run.planned_epochs, run.seed)
-    state.spares_validation = run.spares_validation
     watch = Watch(state, supervision.report)
 
     def should_stop(trainer: Trainer) -> bool:

@@ -50,8 +50,6 @@ class State:
     # When a time budget ends, on `time.monotonic()`.
     deadline: float | None = None
     label_smoothing: float = 0.0
-    # Whether the validation images may be trained on, once they have measured the model.
-    spares_validation: bool = False
 
     @property
     def learner(self) -> Learner:

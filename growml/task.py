@@ -51,8 +51,9 @@ class Task:
         self.limits = replace(options.limits, device=str(self.device))
         keep_freed_memory()
 
-    def with_arch(self, arch: str | None) -> "Task":
-        return Task(replace(self.options, arch=arch), self.data)
+    def for_trial(self, arch: str | None) -> "Task":
+        """In a study, the validation images go on to choose among the trials."""
+        return Task(replace(self.options, arch=arch), replace(self.data, spares_validation=False))
 
     def planned_epochs(self, seconds: float) -> float:
         """About how many epochs a run of this length will train."""

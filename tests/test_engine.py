@@ -103,6 +103,23 @@ def test_a_proposal_is_cut_to_the_widest_step_that_fits(width, step, most):
 
 
 @pytest.mark.usefixtures("fake_clock")
+def test_once_growth_ends_the_plan_is_what_the_measured_speed_allows(install, monkeypatch):
+    plans = []
+
+    class Watcher(Plugin):
+        @hookimpl
+        def stop_criterion(self, state):
+            plans.append((state.learner.planned_epochs, state.learner.epochs))
+
+    install(greedy=Greedy, watcher=Watcher)
+    monkeypatch.setattr("growml.task.Task.planned_epochs", lambda *_: 0.5)
+    growml.fit(DATA, plugins="greedy,watcher", time=10)
+    (first, _), (last, trained) = plans[0], plans[-1]
+    assert first == 0.5 < trained / 4
+    assert last == pytest.approx(trained, rel=0.1)
+
+
+@pytest.mark.usefixtures("fake_clock")
 def test_time_ends_the_run_annealed_and_limits_growth(install):
     paces = []
 

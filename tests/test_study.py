@@ -17,6 +17,7 @@ from sqlalchemy import Engine, event
 import growml
 from growml import GrowmlError, Plugin, TrialResult, hookimpl, setting
 from growml.study.results import pareto_front
+from growml.study.workers import InProcess
 from growml.testing import shapes
 from samples import STORED
 
@@ -88,11 +89,13 @@ def test_the_front_is_the_unbeaten_points(points):
     assert [trial.point for trial in pareto_front(trials)] == sorted(unbeaten)
 
 
-def test_an_exported_model_is_the_fit_with_its_settings():
+def test_an_exported_model_is_the_fit_with_its_settings(monkeypatch):
     result = growml.create_study("mine", trials=4, seed=4, **QUICK)
     for index, trial in enumerate(result.pareto):
         assert growml.export_best("mine", f"m{index}", max_params=trial.params) == trial
     stored = growml.load(f"m{index}")
+    # A trial leaves its validation images to the study.
+    monkeypatch.setattr("growml.training.recipes.FastRecipe.learns_validation", False)
     refit = growml.fit(DATA, epochs=6, max_params="60k", settings=trial.settings, seed=4)
     assert (stored.params, stored.run.val_accuracy) == trial.point
     assert stored.predict_proba(DATA[0]) == pytest.approx(refit.predict_proba(DATA[0]), abs=1e-4)
@@ -167,6 +170,17 @@ def test_the_time_is_shared_among_the_trials(monkeypatch):
     assert len(result.trials) == 3
 
 
+@pytest.mark.usefixtures("fake_clock")
+def test_a_worker_that_is_slow_to_start_shortens_its_trial(monkeypatch):
+    computing, submit, waited = time.monotonic, InProcess.submit, []
+    for name in ("time.monotonic", "growml.study.search.monotonic"):
+        monkeypatch.setattr(name, lambda: computing() + sum(waited))
+    monkeypatch.setattr(InProcess, "submit", lambda *given: (waited.append(2), submit(*given)))
+    result = growml.create_study(data=DATA, plugins="fixed", trials=1, time=8, workers=1)
+    assert [trial.state for trial in result.trials] == ["complete"]
+    assert 7 < time.monotonic() < 8
+
+
 def test_the_life_of_a_study_on_the_command_line(cli, photos):
     shutil.copytree(photos, "photos")
     options = ("--trials=2", "--epochs=4", "--max-params=30k", "--workers=1")
@@ -198,10 +212,12 @@ def test_the_life_of_a_study_on_the_command_line(cli, photos):
     assert artifacts() == []
 
 
-def test_a_study_of_format_1_still_opens_and_resumes():
-    shutil.copytree(STORED / "study-format-1/files", "old-files/artifacts")
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_stored_study_still_opens_and_resumes(version):
+    stored = STORED / f"study-format-{version}"
+    shutil.copytree(stored / "files", "old-files/artifacts")
     with sqlite3.connect("old.db") as database:
-        database.executescript((STORED / "study-format-1/studies.sql").read_text())
+        database.executescript((stored / "studies.sql").read_text())
     storage = "sqlite:///old.db"
     trial = growml.export_best("stored", "model", storage=storage)
     assert growml.load("model").params == trial.params

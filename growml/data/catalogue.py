@@ -65,7 +65,8 @@ class Catalogue:
         digest = hashlib.sha256(repr((self.classes, train.store.shape[1:])).encode())
         for part in (first.hashes, labels.numpy(), hashes, validation.labels.numpy()):
             digest.update(part.tobytes())
-        return Dataset(train, validation, self.classes, digest.hexdigest(), held_out=own is None)
+        spared = own is None  # a user's own validation split is there to be kept apart
+        return Dataset(train, validation, self.classes, digest.hexdigest(), spared)
 
     def _decode(
         self, listing: Listing, channels: int, on_decoded: Callable[[int], None]

@@ -69,8 +69,8 @@ class Dataset:
     classes: tuple[str, ...]
     # Changes with any pixel, label or class name, and with the split.
     fingerprint: str
-    # Whether growml took the validation images from the training split.
-    held_out: bool = False
+    # Whether a run may train on the validation images, once they have measured its model.
+    spares_validation: bool = False
 
     @property
     def shape(self) -> Shape:

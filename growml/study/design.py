@@ -60,7 +60,7 @@ class Design:
         self, task: Task, data: str | None, workers: int, deadline: Deadline | None
     ) -> StudySpec:
         request = self._request
-        tasks = {arch: task.with_arch(arch) for arch in self.archs}
+        tasks = {arch: task.for_trial(arch) for arch in self.archs}
         seconds = None
         if not request.epochs:
             shortest = max(each.shortest_run() for each in tasks.values())

@@ -14,7 +14,6 @@ from growml.defaults import DEFAULT_TRIALS
 from growml.errors import GrowmlError, unknown
 from growml.events import Note, Report, ignore
 from growml.interrupts import Interrupted, deferring_signals
-from growml.networks.families import Family
 from growml.networks.limits import Limits
 from growml.opening import open_task
 from growml.plugin.finding import Given
@@ -23,7 +22,7 @@ from growml.study.coordinator import Coordinator
 from growml.study.database import Database, connected
 from growml.study.design import Design, Strategies
 from growml.study.ledger import Ledger
-from growml.study.request import gather
+from growml.study.request import Request, gather
 from growml.study.results import StudyResult, read_study
 from growml.study.spec import StudySpec
 from growml.study.storage import add_study, free_name, optuna_storage, store_spec
@@ -80,15 +79,7 @@ def create_study(
     design = Design(request, scale)
     deadline = None if request.time is None else Deadline(started, request.time)
     data = request.data if data is None else data
-    options = TaskOptions(
-        arch=request.arch,
-        recipe=request.recipe,
-        limits=Limits(request.max_params, request.max_macs, request.max_latency),
-        seed=request.seed,
-        device=device,
-        image_size=request.image_size,
-        families=_families(design.strategies),
-    )
+    options = _task_options(request, design.strategies, device)
     with connected(storage) as database, _cluster(cluster, workers) as client:
         free_name(database, request.name)
         task = open_task(data, options, report, deadline, design.rough_trial_seconds, design.archs)
@@ -162,23 +153,23 @@ def reopen(
         for plugin, now in strategies[strategy.name].versions.items():
             if now != (then := strategy.versions[plugin]):
                 report(Note(f"The plugin '{plugin}' was from {then}, and is now from {now}."))
-    options = TaskOptions(
-        arch=None,
-        recipe=spec.recipe,
-        limits=Limits(spec.max_params, spec.max_macs, spec.max_latency),
-        seed=spec.seed,
-        device=device,
-        image_size=spec.image_size,
-        families=_families(strategies),
-    )
+    options = _task_options(spec, strategies, device)
     archs = [strategy.arch for strategy in spec.strategies]
     task = open_task(spec.data if data is None else data, options, report, archs=archs)
     task.data.require(spec.fingerprint, f"the study '{study.name}'")
     return task, strategies
 
 
-def _families(strategies: Strategies) -> dict[str, Family]:
-    return families_of(info for each in strategies.values() for info in each.infos)
+def _task_options(asked: Request | StudySpec, strategies: Strategies, device: str) -> TaskOptions:
+    return TaskOptions(
+        arch=None,  # each strategy has its own
+        recipe=asked.recipe,
+        limits=Limits(asked.max_params, asked.max_macs, asked.max_latency),
+        seed=asked.seed,
+        device=device,
+        image_size=asked.image_size,
+        families=families_of(info for each in strategies.values() for info in each.infos),
+    )
 
 
 def _seconds_left(study: StudyResult) -> float | None:

@@ -69,7 +69,7 @@ def run_trial(
         about = {"device": task.device.type}
         checkpoints = checkpoint.Checkpoints(store, about, at_once=False) if store else None
         supervision = Supervision(report, interrupted, checkpoints, snapshot, judge.inspect)
-        task = task.with_arch(job.arch)
+        task = task.for_trial(job.arch)
         model = train_model(task, job.strategy, job.run, supervision, started)
     except WriteError:
         raise

@@ -8,7 +8,6 @@ from dataclasses import replace
 from typing import Any
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from growml.budget import FEWEST_TIMED_STEPS, Budget, Clock, images_needed
@@ -19,15 +18,14 @@ from growml.networks.architecture import Architecture, Proposal, Shorten
 from growml.networks.growth import grow
 from growml.networks.new_units import NewUnits, new_units
 from growml.training.affording import affordable_part
-from growml.training.batches import Batch, Batches
+from growml.training.batches import Batches
 from growml.training.flips import TEST_AT, harmless_flips
-from growml.training.guesses import Guesses
 from growml.training.learner import Check, Learner, LearnerPlan, Loss, UpdateRule
+from growml.training.objective import Objective
 from growml.training.recipes import Recipe
 
-# From this progress, a learner that may use the validation images does, if it has had time to go
-# through its training images twice.
-VALIDATION_JOINS_AT, EPOCHS_BEFORE_JOINING = 0.9, 2
+# The validation images join the training at this progress, in a run that repeats its own.
+JOINS_AT, EPOCHS_BEFORE_JOINING = 0.9, 2
 
 
 class Trainer:
@@ -49,18 +47,14 @@ class Trainer:
         self.update: UpdateRule = recipe.update
         self.ending = "epoch budget" if left.deadline is None else "time budget"
         self.left = left
-        self.may_learn_validation = False
         # The learner's outputs on the validation images, from before it trained on any of them.
         self.validation_scores: Tensor | None = None
         self._recipe = recipe
         self._plan = plan
         self._horizon = (left if plan.handed_on else self.clock.budget).deadline
         self._growth_ended: tuple[float, float] | None = None
-        self._loss = loss
         self._batches = Batches(learner, plan.keep_chance)
-        self._guesses = Guesses(
-            learner.data.train.labels, len(learner.data.classes), recipe.label_smoothing
-        )
+        self._objective = Objective(loss, learner.data, recipe.label_smoothing)
         self._right = learner.confidence.new_zeros(())
         self._steps_since_check = self._flip_tests = 0
         self.batch_accuracy = learner.confidence.new_zeros(())
@@ -82,14 +76,13 @@ class Trainer:
                 self.ending = "schedule complete"
                 break
             self._test_flips()
-            due = progress >= VALIDATION_JOINS_AT and learner.epochs >= EPOCHS_BEFORE_JOINING
-            if due and self.may_learn_validation:
+            if self._validation_joins():
                 self.validate()
             self.step()
             yield
 
     def step(self) -> None:
-        learner, train = self.learner, self.learner.data.train
+        learner = self.learner
         self.clock.start_step()
         regime = self._recipe.regime(learner)
         batch = self._batches.draw(regime.skipped, self.validation_scores is not None)
@@ -97,7 +90,7 @@ class Trainer:
         # There, oneDNN's bfloat16 weight gradient reads uninitialised memory (seen in torch 2.14).
         with mixed_precision(inputs.device, not learner.architecture.strides_over_one_pixel):
             scores = learner.network(inputs).float()
-        self._batch_loss(scores, batch, regime.guessed).backward()
+        self._objective(scores, batch, 0 if self._plan.loss else regime.guessed).backward()
         with torch.no_grad():
             self.update(learner)
             self._record(scores[: len(batch.index)], batch.index)
@@ -105,7 +98,7 @@ class Trainer:
             learner.network.ignore_mirroring()
         learner.network.zero_grad()
         self.clock.finish_step(len(inputs))
-        learner.epochs = self.clock.images / len(train)
+        learner.epochs = self.clock.images / len(learner.data.train)
 
     def start_check(self) -> bool:
         """Opens a check if the learner is growing, one is due, and its speed is known."""
@@ -140,6 +133,7 @@ class Trainer:
         if self.learner.growing:
             self.learner.growing = False
             self._growth_ended = (self._scheduled, self.learner.epochs)
+            self._plan_again()
 
     def validate(self) -> Tensor:
         """Scores the validation images, once. Any later steps also train on them."""
@@ -162,7 +156,7 @@ class Trainer:
             "tally": (self._right, self._steps_since_check, self.batch_accuracy),
             "growth_ended": self._growth_ended,
             "flip_tests": self._flip_tests,
-            "guesses": (self._guesses.kept, self._guesses.chances),
+            "guesses": (self._objective.guesses.kept, self._objective.guesses.chances),
             "validated": (self.validation_scores, self._batches.waiting_to_join),
         }
 
@@ -173,7 +167,7 @@ class Trainer:
         self._growth_ended = state["growth_ended"]
         self._flip_tests = state["flip_tests"]
         if "guesses" in state:  # from format 3
-            self._guesses.kept, self._guesses.chances = state["guesses"]
+            self._objective.guesses.kept, self._objective.guesses.chances = state["guesses"]
         if "validated" in state:  # from format 4
             self.validation_scores, self._batches.waiting_to_join = state["validated"]
 
@@ -200,6 +194,12 @@ class Trainer:
         in_time = self.clock.can_show(images, slowdown, horizon)
         return in_time and self.clock.budget.limits.allow(architecture)
 
+    def _plan_again(self) -> None:
+        """The first plan had to guess the network's final size, and its speed at that size."""
+        # Learners that hand their weights on keep to one plan.
+        if not self._plan.handed_on and (images := self.clock.expected_images()):
+            self.learner.planned_epochs = images / len(self.learner.data.train)
+
     def _test_flips(self) -> None:
         """Not before the second pass, as flipping adds nothing to an image's first showing."""
         learner, passed = self.learner, bisect_right(TEST_AT, self.learner.progress)
@@ -208,21 +208,17 @@ class Trainer:
             if flips := harmless_flips(learner, last_chance=passed == len(TEST_AT)):
                 learner.flips = flips[0], flips[1] and self._recipe.turns_over
 
-    def _batch_loss(self, scores: Tensor, batch: Batch, guessed: float) -> Tensor:
-        own, joined = scores.split([len(batch.index), len(batch.joined)])
-        loss = self._loss(own, batch.index)
-        if guessed and self._plan.loss is None:
-            loss = loss.lerp(F.cross_entropy(own, self._guesses[batch.index]), guessed)
-        if len(joined):
-            smoothing = self._recipe.label_smoothing
-            theirs = F.cross_entropy(joined, batch.joined.labels, label_smoothing=smoothing)
-            loss = loss.lerp(theirs, len(joined) / len(scores))
-        return loss
+    def _validation_joins(self) -> bool:
+        learner = self.learner
+        # An ensemble still needs them for its coefficients, and a plugin's loss cannot take them.
+        alone = self.clock.budget.share == 1 and self._plan.loss is None
+        allowed = alone and self._recipe.learns_validation and learner.data.spares_validation
+        return allowed and learner.progress >= JOINS_AT and learner.epochs >= EPOCHS_BEFORE_JOINING
 
     def _record(self, scores: Tensor, index: Tensor) -> None:
         labels = self.learner.data.train.labels[index]
         probabilities = scores.softmax(1)
-        self._guesses.update(index, probabilities)
+        self._objective.guesses.update(index, probabilities)
         self.learner.confidence[index] = probabilities.gather(1, labels[:, None])[:, 0]
         right = (scores.argmax(1) == labels).float().mean()
         self._right += right
