@@ -260,3 +260,19 @@ def test_whitening_gives_uncorrelated_responses_of_unit_variance():
 )
 def test_strides_over_one_pixel_are_foreseen(arch, side, risky):
     assert seed_architecture(arch, Shape(3, side, 40), 3).strides_over_one_pixel == risky
+
+
+@pytest.mark.parametrize(
+    ("dtype", "channels", "side", "expected"),
+    [
+        (torch.bfloat16, 96, 4, True),
+        (torch.bfloat16, 96, 16, False),
+        (torch.bfloat16, 192, 16, True),
+        (torch.float32, 48, 16, True),
+        (torch.float32, 32, 4, False),
+    ],
+)
+def test_winograd_is_kept_for_where_it_is_quicker(monkeypatch, dtype, channels, side, expected):
+    monkeypatch.setattr(winograd, "_has_matrix_unit", lambda: False)
+    x = torch.empty(64, channels, side, side, dtype=dtype)
+    assert winograd.pays_off(x, torch.empty(channels, channels, 3, 3)) == expected

@@ -7,13 +7,11 @@ from functools import cached_property
 from typing import Literal
 
 from growml.data.images import Shape
-from growml.networks import backbones
+from growml.networks import backbones, winograd
 
 INPUT, HEAD = "input", "head"
 # Normalising, rectifying and pooling a value is bound by memory, and takes about this long.
 MACS_PER_ACTIVATION = 80
-# Winograd's method divides the products by about this, and transforms each value in and out.
-WINOGRAD_SAVING, MACS_PER_TRANSFORM = 3, 130
 
 # What deepening appends: one layer, one layer with a skip connection, or two layers under one.
 Block = Literal["plain", "residual", "basic"]
@@ -204,8 +202,9 @@ class Architecture:
         macs = self._macs(layer)
         if layer.kind != "conv" or (layer.kernel, layer.stride) != (3, 1):
             return macs
-        values = self._activations(layer) * (1 + self.shapes[layer.source].channels / layer.width)
-        return min(macs, round(macs / WINOGRAD_SAVING + MACS_PER_TRANSFORM * values))
+        source = self.shapes[layer.source]
+        side = max(_sides(layer, source))
+        return round(macs * min(1, winograd.relative_time(source.channels, layer.width, side)))
 
     def _activations(self, layer: Layer) -> int:
         """How many values the layer's weights produce."""

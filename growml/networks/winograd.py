@@ -13,8 +13,11 @@ from torch import Tensor
 
 # Rounding error grows quickly with the tile. These keep it to 3e-5 and 1.5% of the output.
 LARGEST_TILE = {torch.float32: 8, torch.bfloat16: 4}
-# With fewer channels or images, the transforms cost more than the product saves.
-FEWEST_CHANNEL_PAIRS = {torch.float32: 2048, torch.bfloat16: 3072}
+# In bfloat16 the products take a third of a direct convolution's time. Transforming a value in or
+# out takes as long as this many multiply-accumulates, times the root of the map's side (on Zen 5).
+PRODUCTS_SHARE, MACS_PER_TRANSFORM = 1 / 3, 108
+# In float32 a direct convolution is slower, and this many pairs of channels repay the transforms.
+FEWEST_FLOAT32_PAIRS = 2048
 FEWEST_IMAGES = 32
 
 
@@ -25,13 +28,19 @@ class _Axis(NamedTuple):
     tiles: int
 
 
+def relative_time(inputs: int, outputs: int, side: int) -> float:
+    """As a share of a direct convolution's, between so many channels in bfloat16."""
+    transforms = MACS_PER_TRANSFORM * math.sqrt(side) * (inputs + outputs)
+    return PRODUCTS_SHARE + transforms / (9 * inputs * outputs)
+
+
 def pays_off(x: Tensor, weight: Tensor) -> bool:
-    return (
-        x.device.type == "cpu"
-        and not (x.dtype == torch.bfloat16 and _has_matrix_unit())
-        and len(x) >= FEWEST_IMAGES
-        and weight.shape[0] * weight.shape[1] >= FEWEST_CHANNEL_PAIRS.get(x.dtype, math.inf)
-    )
+    if x.device.type != "cpu" or len(x) < FEWEST_IMAGES:
+        return False
+    outputs, inputs = weight.shape[:2]
+    if x.dtype == torch.bfloat16:
+        return not _has_matrix_unit() and relative_time(inputs, outputs, max(x.shape[2:])) < 1
+    return x.dtype == torch.float32 and inputs * outputs >= FEWEST_FLOAT32_PAIRS
 
 
 @cache

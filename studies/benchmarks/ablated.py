@@ -28,7 +28,7 @@ def change_regime(**changes):
 
 
 def sgd():
-    optimisers.SGD_RATE = 0.2
+    optimisers.SGD_RATE = 0.03
     FastRecipe.update = lambda self, learner: optimisers.sgd(learner)
 
 
@@ -37,11 +37,12 @@ IDEAS = {
     "Muon": sgd,
     "mirrored pairs": lambda: change_layers(lambda layer: replace(layer, mirrored=False)),
     "mean plus maximum": lambda: change_network(lambda old: replace(old, head="max")),
-    "Winograd": winograd.FEWEST_CHANNEL_PAIRS.clear,
+    "Winograd": lambda: setattr(winograd, "pays_off", lambda *_: False),
     "skipping": lambda: change_regime(skipped=0),
     "own guesses": lambda: change_regime(guessed=0),
     "stronger augmentation": lambda: setattr(FastRecipe, "AUGMENTED_EPOCHS", (1e8, 1e9)),
     "flips": lambda: setattr(trainer, "harmless_flips", lambda *_, **__: (False, False)),
+    "validation images": lambda: setattr(FastRecipe, "learns_validation", False),
     "bfloat16": lambda: setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False),
 }
 
