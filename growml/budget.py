@@ -105,7 +105,7 @@ class Clock:
 
     def __init__(self, budget: Budget, validation_images: int, started: float) -> None:
         self.budget = budget
-        self.images = 0
+        self.images = self._images_in_step = 0
         self._validation_images = validation_images
         self.started = self._step_started = started
         self._recent: deque[float] = deque(maxlen=15)
@@ -116,6 +116,7 @@ class Clock:
 
     def finish_step(self, images: int) -> None:
         self.images += images
+        self._images_in_step = images
         self._recent.append((time.monotonic() - self._step_started) / images)
         # A network's first step also sets up its kernels, and can take many times as long.
         if len(self._recent) >= FEWEST_TIMED_STEPS:
@@ -134,7 +135,9 @@ class Clock:
         if self.budget.images is not None:
             return self.images / max(self.budget.images, 1)
         assert self.budget.deadline is not None
-        kept_back = 0 if validated else self.validation_seconds
+        # A step that starts before the end must also finish before it.
+        kept_back = self._images_in_step * self.seconds_per_image
+        kept_back += 0 if validated else self.validation_seconds
         available = self.budget.deadline - kept_back - self.started
         return (time.monotonic() - self.started) / available if available > 0 else 1.0
 

@@ -21,7 +21,7 @@ from growml import (
     hookimpl,
     setting,
 )
-from growml.budget import images_needed
+from growml.budget import CLOSING_SECONDS, images_needed
 from growml.data.images import Shape
 from growml.networks.families import FAMILIES, seed_architecture
 from growml.testing import shapes
@@ -121,19 +121,25 @@ def test_once_growth_ends_the_plan_is_what_the_measured_speed_allows(install, mo
 
 @pytest.mark.usefixtures("fake_clock")
 def test_time_ends_the_run_annealed_and_limits_growth(install):
-    paces = []
+    paces, times = [], []
 
     class Watcher(Plugin):
         @hookimpl
         def update_rule(self, state, default):
-            return lambda learner: (paces.append(learner.pace), default(learner))
+            def update(learner):
+                paces.append(learner.pace)
+                times.append(time.monotonic())
+                default(learner)
+
+            return update
 
     install(greedy=Greedy, watcher=Watcher)
     sizes = []
     for seconds in (5, 40):
         started = time.monotonic()
         model = growml.fit(DATA, plugins="greedy,watcher", time=seconds)
-        assert seconds - 0.8 < time.monotonic() - started <= seconds
+        unused = started + seconds - CLOSING_SECONDS - time.monotonic()
+        assert 0 <= unused < 0.1 + times[-1] - times[-2]
         assert paces[-1] < 0.02 * max(paces)
         assert model.run.stopped == "time budget"
         weights = model.module.members[0].network.architecture.weights

@@ -84,3 +84,14 @@ def test_one_slow_first_step_does_not_end_a_run(monkeypatch):
         clock.finish_step(32)
         assert clock.progress(validated=False) < 0.1
     assert clock.seconds_per_image == pytest.approx(0.01 / 32)
+
+
+def test_the_last_step_ends_before_the_deadline(monkeypatch):
+    now = [0.0]
+    monkeypatch.setattr("time.monotonic", lambda: now[0])
+    clock = Clock(Budget(10.0, None, Limits()), validation_images=2500, started=0.0)
+    while clock.progress(validated=True) < 1:
+        clock.start_step()
+        now[0] += 1.5
+        clock.finish_step(32)
+    assert now[0] == 9
