@@ -8,14 +8,15 @@ from pathlib import Path
 import made_sets
 from harness import Results, arguments, fit_and_test
 
-# A run of two or three epochs, and one of about ten. The ideas are those in ablated.py.
+# Runs of about one epoch, three and twenty. The ideas are those in ablated.py.
 RUNS = {
-    made_sets.most_of_cifar10: (
-        *("nothing", "Muon", "mirrored pairs", "mean plus maximum"),
-        *("skipping", "Winograd", "bfloat16"),
+    (made_sets.most_of_cifar10, "30s"): (
+        *("nothing", "Muon", "mirrored pairs", "mean plus maximum", "Winograd", "bfloat16"),
     ),
-    made_sets.part_of_cifar10: (
-        *("nothing", "own guesses", "stronger augmentation", "flips", "skipping"),
+    (made_sets.most_of_cifar10, "100s"): ("nothing", "skipping"),
+    (made_sets.part_of_cifar10, "30s"): (
+        *("nothing", "own guesses", "stronger augmentation", "flips"),
+        *("skipping", "validation images"),
     ),
 }
 
@@ -26,12 +27,13 @@ ablated = Path(__file__).with_name("ablated.py")
 with tempfile.TemporaryDirectory() as folder:
     results.rows_side_by_side(
         (
-            {"data": make.__name__, "without": idea, "seed": seed},
+            {"data": make.__name__, "time": time, "without": idea, "seed": seed},
             partial(fit_and_test, growml=(sys.executable, ablated, idea)),
-            *(data, "--time=60s", "--max-params=500k", f"--seed={seed}"),
+            *(data, f"--time={time}", "--max-params=500k", f"--seed={seed}"),
         )
-        for make, data in [(each, made_sets.saved(each, options.shared, folder)) for each in RUNS]
         for seed in range(2)
-        for idea in RUNS[make]
+        for (make, time), ideas in RUNS.items()
+        for data in [made_sets.saved(make, options.shared, folder)]
+        for idea in ideas
     )
-results.show(["data", "without"], ["accuracy", "params", "epochs"])
+results.show(["data", "time", "without"], ["accuracy", "params", "epochs"])

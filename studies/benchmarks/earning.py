@@ -4,11 +4,11 @@ from harness import Results, arguments, fit_and_test
 
 FIRST = {
     "default, 500k": ("--max-params=500k",),
-    "default, no limit": (),
-    "default, 100k": ("--max-params=100k",),
     "random": ("--max-params=500k", "--plugins=random"),
     "order": ("--max-params=500k", "--plugins=order"),
 }
+# Long enough to grow past the tight limit. Each pair runs at the same moment.
+BUDGETS = {f"90s, {size}": ("--time=90s", f"--max-params={size}") for size in ("20M", "100k")}
 
 options = arguments(__doc__)
 results = Results(options, "earning")
@@ -39,9 +39,10 @@ def following(name, seed, row):
     return {}
 
 
-first = measure({(name, seed): words for seed in range(3) for name, words in FIRST.items()})
+first = measure({(name, seed): words for seed in range(2) for name, words in FIRST.items()})
 second = {}
 for (name, seed), row in first.items():
     second |= following(name, seed, row) if "params" in row else {}
 measure(second)
+measure({(name, seed): words for seed in range(2) for name, words in BUDGETS.items()})
 results.show("run", ["accuracy", "params", "epochs"])

@@ -95,6 +95,7 @@ class Results:
 
     def rows_side_by_side(self, jobs):
         """Each job holds the arguments of `row`. Two run at once, their commands on a core each."""
+        jobs = list(jobs)  # whatever makes them must not compete with the first for the cores
         with mock.patch.dict(os.environ, OMP_NUM_THREADS="1"), ThreadPoolExecutor(2) as pool:
             return list(pool.map(lambda job: self.row(*job), jobs))
 

@@ -66,7 +66,8 @@ def most_of_cifar10(shared, split):
 
 
 def part_of_cifar10(shared, split):
-    return tuple(each[:8000] for each in most_of_cifar10(shared, split))
+    kept = 2000 if split == "train" else None
+    return tuple(each[:kept] for each in most_of_cifar10(shared, split))
 
 
 def saved(make, shared, folder):
