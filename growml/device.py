@@ -49,6 +49,21 @@ def seeded(seed: int, device: torch.device) -> Iterator[None]:
             torch.backends.cudnn.deterministic = was_deterministic
 
 
+class Queue:
+    """The steps that a GPU has been given and has not finished."""
+
+    def __init__(self, device: torch.device) -> None:
+        self._device = device
+        self._last: torch.cuda.Event | None = None
+
+    def keep_up(self) -> None:
+        """Waits for the step before this one: the GPU stays busy, and the clock stays true."""
+        if self._device.type == "cuda":
+            before, self._last = self._last, torch.cuda.current_stream(self._device).record_event()
+            if before is not None:
+                before.synchronize()
+
+
 def keep_freed_memory() -> None:
     """Stops glibc from returning activations to the system, to fault them in again next step."""
     if platform.libc_ver()[0] == "glibc":

@@ -12,6 +12,7 @@ from growml.data.images import Shape
 from growml.networks.families import seed_architecture
 from growml.networks.network import Network
 from growml.testing import shapes
+from growml.training.recording import OnceSteady
 from samples import write_folders
 
 settings.register_profile(
@@ -111,5 +112,7 @@ def fake_clock(monkeypatch):
         return forward(network, images, *arguments)
 
     monkeypatch.setattr(Network, "forward", timed)
+    # A GPU would replay the network without calling it.
+    monkeypatch.setattr(OnceSteady, "get", lambda *_: None)
     for name in ("time.monotonic", "growml.fitting.monotonic"):
         monkeypatch.setattr(name, lambda: now[0])

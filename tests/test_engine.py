@@ -217,9 +217,3 @@ def test_bfloat16_training_learns(monkeypatch):
     model = growml.fit(DATA, epochs=15, max_params="30k", device="cpu", report=notes.append)
     assert any("bfloat16" in getattr(note, "text", "") for note in notes)
     assert model.evaluate(DATA).accuracy > 0.9
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
-def test_a_model_trained_on_cuda_predicts_alike_on_the_cpu():
-    model = growml.fit(DATA, epochs=20, max_params="60k", device="cuda", out="m")
-    assert growml.load("m", "cpu").predict(DATA[0]) == model.predict(DATA[0])

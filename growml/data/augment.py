@@ -1,6 +1,7 @@
 """Batches for a network: shifted, mirrored and cut down to a subgrid, all in one gather."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import torch
 from torch import Tensor
@@ -72,5 +73,11 @@ def _band(lines: Tensor, size: int, share: float) -> Tensor:
 def _shifted(lines: tuple[int, ...], size: int, shift: float, index: Tensor) -> Tensor:
     reach = round(shift * size)
     offsets = torch.randint(-reach, reach + 1, (len(index), 1), device=index.device)
-    moved = (torch.tensor(lines, device=index.device) + offsets).abs()
+    moved = (_on_device(lines, index.device) + offsets).abs()
     return (size - 1) - (size - 1 - moved).abs()  # reflected at both edges
+
+
+@lru_cache(64)
+def _on_device(lines: tuple[int, ...], device: torch.device) -> Tensor:
+    """Kept, since a copy to a GPU waits for all that is queued there."""
+    return torch.tensor(lines, device=device)

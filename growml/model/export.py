@@ -28,7 +28,7 @@ TOLERANCE = 1e-3
 class _Deployed(nn.Module):
     def __init__(self, ensemble: Ensemble) -> None:
         super().__init__()
-        self.ensemble = copy.deepcopy(ensemble).cpu().eval()
+        self.ensemble = copy.deepcopy(ensemble).eval()
         for member in self.ensemble.members:
             units = member.network.units
             for name, unit in units.items():
@@ -85,12 +85,14 @@ def export_onnx(
         import onnxscript  # noqa: F401
     except ImportError as error:
         raise GrowmlError(f"Export needs {error.name}. Install growml's 'onnx' extra.") from None
+    # A GPU rounds its convolutions to TF32, which would count as a difference.
+    ensemble = copy.deepcopy(ensemble).cpu()
     content = _converted(ensemble, classes, shape)
     session = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
     difference = 0.0
     for pixels in chain([_made_up(1, shape), _made_up(9, shape)], checks):
         (theirs,) = session.run(None, {"images": pixels.numpy()})
-        ours = score(ensemble, pixels).softmax(1).cpu()
+        ours = score(ensemble, pixels).softmax(1)
         gap = float((ours - torch.from_numpy(theirs)).abs().max())
         if not gap <= TOLERANCE:
             raise GrowmlError(f"ONNX and torch differ by {gap:.2g}, so {path} was not written.")

@@ -14,6 +14,7 @@ from growml.model.ensemble import Member, score
 from growml.networks.architecture import Architecture, Proposal
 from growml.networks.growth import Slots
 from growml.networks.network import Network
+from growml.training.recording import OnceSteady, Recording
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,10 @@ class Learner:
     flips: tuple[bool, bool] | None = None
     # For each training image, the probability of its class when it was last in a batch.
     confidence: Tensor = field(init=False)
+    # The recipe's own, for its optimiser.
+    recorded_update: OnceSteady[Recording[list[Tensor]]] = field(
+        default_factory=OnceSteady, init=False, repr=False
+    )
 
     def __post_init__(self) -> None:
         self.confidence = torch.zeros_like(self.data.train.labels, dtype=torch.float32)

@@ -1,10 +1,14 @@
 """The recipes' update rules. Their state lives in the learner's slots, so it grows with it."""
 
+from itertools import chain
+
 import torch
 from torch import Tensor
 
 from growml.device import has_fast_bf16
+from growml.networks.growth import Slots
 from growml.training.learner import Learner
+from growml.training.recording import Recording
 
 SGD_RATE = 0.01
 SGD_MOMENTUM = 0.9
@@ -31,21 +35,42 @@ def muon(learner: Learner, body_rate: float = 1, head_rate: float = 1) -> None:
     """Muon (Jordan et al.) for the layers' weights, and Adam for the norms and the head."""
     # Small batches are noisier, and take more steps to make up for shorter ones.
     full_pace = learner.pace * (learner.batch_size / 256) ** 0.5
-    for name, weight, gradient in gradients(learner):
+    trained = gradients(learner)
+    for (name, weight, _), direction in zip(trained, _directions(learner, trained), strict=True):
         pace = full_pace * (head_rate if name.startswith("head") else body_rate)
-        velocity = learner.slots.get(name, "velocity", weight)
-        if name.startswith("head") or weight.ndim not in (2, 4):
-            rate = HEAD_RATE / weight.shape[1] if weight.ndim == 2 else NORM_RATE
-            square = learner.slots.get(name, "square", weight).lerp_(gradient.square(), 0.02)
-            weight.addcdiv_(
-                velocity.lerp_(gradient, 0.15), square.sqrt() + 1e-10, value=-rate * pace
-            )
+        if _is_layer(name, weight):
+            step = MUON_RATE * pace
+            weight.sub_(direction, alpha=step / len(weight) ** 0.5).mul_((1 + step**2) ** -0.5)
         else:
-            update = gradient.add(velocity.mul_(MUON_MOMENTUM).add_(gradient), alpha=MUON_MOMENTUM)
-            # BatchNorm ignores the weights' scale, so a step is measured against their norm.
-            step = MUON_RATE * pace * weight.norm() / len(weight) ** 0.5
-            shrink = (1 + (MUON_RATE * pace) ** 2) ** -0.5
-            weight.addcmul_(orthogonalised(update), step, value=-1).mul_(shrink)
+            rate = HEAD_RATE / weight.shape[1] if weight.ndim == 2 else NORM_RATE
+            weight.sub_(direction, alpha=rate * pace)
+
+
+def _directions(learner: Learner, trained: list[tuple[str, Tensor, Tensor]]) -> list[Tensor]:
+    """These do not depend on the pace, so a GPU can replay them."""
+
+    def work() -> list[Tensor]:
+        return [_direction(learner.slots, *each) for each in trained]
+
+    touched = chain(*(each[1:] for each in trained), learner.slots.tensors.values())
+    recorded = learner.recorded_update.get(
+        learner.network, touched, lambda: Recording(work, learner.confidence.device)
+    )
+    return (recorded or work)()
+
+
+def _direction(slots: Slots, name: str, weight: Tensor, gradient: Tensor) -> Tensor:
+    velocity = slots.get(name, "velocity", weight)
+    if _is_layer(name, weight):
+        update = gradient.add(velocity.mul_(MUON_MOMENTUM).add_(gradient), alpha=MUON_MOMENTUM)
+        # BatchNorm ignores the weights' scale, so a step is measured against their norm.
+        return orthogonalised(update).mul_(weight.norm())
+    square = slots.get(name, "square", weight).lerp_(gradient.square(), 0.02)
+    return velocity.lerp_(gradient, 0.15) / (square.sqrt() + 1e-10)
+
+
+def _is_layer(name: str, weight: Tensor) -> bool:
+    return weight.ndim in (2, 4) and not name.startswith("head")
 
 
 def orthogonalised(update: Tensor) -> Tensor:

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from growml.budget import FEWEST_TIMED_STEPS, Budget, Clock, images_needed
 from growml.data.augment import augmented
-from growml.device import mixed_precision
+from growml.device import Queue
 from growml.errors import GrowmlError
 from growml.networks.architecture import Architecture, Proposal, Shorten
 from growml.networks.growth import grow
@@ -23,6 +23,7 @@ from growml.training.flips import TEST_AT, harmless_flips
 from growml.training.learner import Check, Learner, LearnerPlan, Loss, UpdateRule
 from growml.training.objective import Objective
 from growml.training.recipes import Recipe
+from growml.training.recording import OnceSteady, Passes
 
 # The validation images join the training at this progress, in a run that repeats its own.
 JOINS_AT, EPOCHS_BEFORE_JOINING = 0.9, 2
@@ -54,6 +55,7 @@ class Trainer:
         self._horizon = (left if plan.handed_on else self.clock.budget).deadline
         self._growth_ended: tuple[float, float] | None = None
         self._batches = Batches(learner, plan.keep_chance)
+        self._passes, self._queue = Passes(), Queue(learner.confidence.device)
         self._objective = Objective(loss, learner.data, recipe.label_smoothing)
         self._right = learner.confidence.new_zeros(())
         self._steps_since_check = self._flip_tests = 0
@@ -87,9 +89,7 @@ class Trainer:
         regime = self._recipe.regime(learner)
         batch = self._batches.draw(regime.skipped, self.validation_scores is not None)
         inputs = augmented(batch.pixels, learner.subgrid, regime.augmentation, batch.flipped)
-        # There, oneDNN's bfloat16 weight gradient reads uninitialised memory (seen in torch 2.14).
-        with mixed_precision(inputs.device, not learner.architecture.strides_over_one_pixel):
-            scores = learner.network(inputs).float()
+        scores = self._passes(learner.network, inputs)
         self._objective(scores, batch, 0 if self._plan.loss else regime.guessed).backward()
         with torch.no_grad():
             self.update(learner)
@@ -97,6 +97,7 @@ class Trainer:
         if learner.flips and learner.flips[0]:
             learner.network.ignore_mirroring()
         learner.network.zero_grad()
+        self._queue.keep_up()
         self.clock.finish_step(len(inputs))
         learner.epochs = self.clock.images / len(learner.data.train)
 
@@ -146,6 +147,7 @@ class Trainer:
         self.end_growth()
         self.learner.network.eval()
         self.learner.slots.tensors.clear()
+        self._passes, self.learner.recorded_update = Passes(), OnceSteady()
         self.learner.finished = True
 
     def state(self) -> dict[str, Any]:
@@ -217,7 +219,8 @@ class Trainer:
 
     def _record(self, scores: Tensor, index: Tensor) -> None:
         labels = self.learner.data.train.labels[index]
-        probabilities = scores.softmax(1)
+        # Where two passes meet, an image can come twice, and a GPU would keep either result.
+        probabilities = scores.softmax(1)[(index[:, None] == index).byte().argmax(1)]
         self._objective.guesses.update(index, probabilities)
         self.learner.confidence[index] = probabilities.gather(1, labels[:, None])[:, 0]
         right = (scores.argmax(1) == labels).float().mean()
