@@ -49,14 +49,22 @@ def test_of_many_classes_the_likeliest_are_kept_in_the_same_memory():
     assert guesses.chances.shape == (12, KEPT_CLASSES)
 
 
-def regime(epochs, weights, images=10_000):
-    learner = SimpleNamespace(
+def half_way(epochs, weights, images=10_000):
+    return SimpleNamespace(
         architecture=SimpleNamespace(weights=weights),
         data=SimpleNamespace(train=range(images)),
         planned_epochs=epochs,
         progress=0.5,
     )
-    return FastRecipe().regime(learner)
+
+
+def regime(epochs, weights):
+    return FastRecipe().regime(half_way(epochs, weights))
+
+
+def test_the_rate_falls_with_the_root_of_the_images_seen_but_not_in_a_run_that_sees_few():
+    paces = [FastRecipe().pace(half_way(20, 10**8, n), 0.5, None) for n in (500, 15_000, 60_000)]
+    assert paces == pytest.approx([0.5, 0.5, 0.25])
 
 
 def test_only_a_network_that_could_learn_its_images_by_heart_is_kept_from_it():

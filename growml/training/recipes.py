@@ -85,6 +85,9 @@ class FastRecipe(Recipe):
     DECAY_POWER = (1.5, 1.0)
     SKIPS_FROM = 0.1
     CUTOUT = 0.35
+    # Muon's steps keep the weights' norm, so at its full rate they hold only the last few thousand
+    # images. After this many, the rate falls with their root, and the weights average over more.
+    IMAGES_AT_FULL_RATE = 150_000
 
     def regime(self, learner: Learner) -> Regime:
         varied = self._repetition(learner, self.AUGMENTED_EPOCHS)
@@ -102,7 +105,9 @@ class FastRecipe(Recipe):
         self, learner: Learner, progress: float, growth_ended: tuple[float, float] | None
     ) -> float:
         warm_up = min(1.0, 0.1 + 30 * progress)
-        return warm_up * math.pow(1 - progress, self._between(self.DECAY_POWER, learner))
+        seen = progress * learner.planned_epochs * len(learner.data.train)
+        settling = math.sqrt(max(1.0, seen / self.IMAGES_AT_FULL_RATE))
+        return warm_up * math.pow(1 - progress, self._between(self.DECAY_POWER, learner)) / settling
 
     def update(self, learner: Learner) -> None:
         optimisers.muon(learner)
