@@ -26,6 +26,7 @@ def arguments(description):
     parser.add_argument("shared", type=Path, help="holds yardstick.py, data/cifar10, data/trashnet")
     parser.add_argument("--results", type=Path, default=PROJECT / "studies/results")
     parser.add_argument("--only", default="", help="measure only rows whose key matches this")
+    parser.add_argument("--scale", type=float, default=1, help="multiplies yardstick_ratio's times")
     parsed = parser.parse_args()
     parsed.shared = parsed.shared.resolve()
     parsed.results.mkdir(parents=True, exist_ok=True)

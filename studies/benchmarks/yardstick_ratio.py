@@ -1,4 +1,8 @@
-"""The default `growml fit` on CIFAR-10 beside the hand-sized yardstick, taking turns."""
+"""The default `growml fit` on CIFAR-10 beside the hand-sized yardstick, taking turns.
+
+The times suit a processor on which the yardstick trains 7 epochs in two minutes. `--scale`
+multiplies them for a slower one.
+"""
 
 import json
 import sys
@@ -7,9 +11,9 @@ import pandas as pd
 from harness import PROJECT, Results, arguments, fit_and_test, measured
 from matplotlib import pyplot
 
-# Time and parameters. The long budgets have their number of seeds.
-SHORT = [("1m", "500k"), ("2m", "500k"), ("2m", "100k")]
-LONG = {("5m", "450k"): 3, ("15m", "1.15M"): 1, ("60m", "2M"): 1}
+# Minutes and parameters. The long budgets have their number of seeds.
+SHORT = [(1, "500k"), (2, "500k"), (2, "100k")]
+LONG = {(5, "450k"): 3, (15, "1.15M"): 1, (60, "2M"): 1}
 # The growth paper's Tables 2, 5 and 6, after hundreds of epochs.
 PAPER = {0.90e6: 0.9182, 2.30e6: 0.9341, 15.33e6: 0.9511}
 
@@ -19,14 +23,15 @@ results = Results(options, "yardstick")
 
 
 def yardstick(seed):
-    script = options.shared / "yardstick.py"
-    output, _, memory = measured(sys.executable, script, data, "--seconds", 120, "--seed", seed)
+    script, seconds = options.shared / "yardstick.py", 120 * options.scale
+    output, _, memory = measured(sys.executable, script, data, "--seconds", seconds, "--seed", seed)
     return json.loads(output) | {"memory_mb": memory}
 
 
 def draw():
     figure, axes = pyplot.subplots(figsize=(7, 3.8), layout="constrained")
-    means = pd.DataFrame(results.rows).groupby("run")[["params", "accuracy"]].mean()
+    rows = pd.DataFrame(results.rows)
+    means = rows[rows.scale == options.scale].groupby("run")[["params", "accuracy"]].mean()
     for name, marker in (("growml", "o"), ("yardstick", "s")):
         points = means[means.index.str.startswith(name)]
         axes.plot(points.params, 100 * points.accuracy, marker, label=f"{name}, on two cores")
@@ -40,18 +45,22 @@ def draw():
     figure.savefig(PROJECT / "docs/images/accuracy.png", dpi=90)
 
 
-def growml(time, params, seed):
-    budgets = ("--time", time, "--max-params", params, "--seed", seed)
-    results.row({"run": f"growml {time}, {params}", "seed": seed}, fit_and_test, data, *budgets)
+def key(run, seed):
+    return {"run": run, "seed": seed, "scale": options.scale}
+
+
+def growml(minutes, params, seed):
+    budgets = ("--time", f"{minutes * options.scale:g}m", "--max-params", params, "--seed", seed)
+    results.row(key(f"growml {minutes}m, {params}", seed), fit_and_test, data, *budgets)
 
 
 fit_and_test(data, "--epochs", 0.01)  # fills the cache
 for seed in range(3):
-    results.row({"run": "yardstick 2m", "seed": seed}, yardstick, seed)
+    results.row(key("yardstick 2m", seed), yardstick, seed)
     for budget in SHORT:
         growml(*budget, seed)
 for budget, seeds in LONG.items():
     for seed in range(seeds):
         growml(*budget, seed)
-results.show("run", ["accuracy", "params", "epochs", "seconds", "memory_mb"])
+results.show(["scale", "run"], ["accuracy", "params", "epochs", "seconds", "memory_mb"])
 draw()
