@@ -1,4 +1,4 @@
-"""Whether growth earns its place on CIFAR-10: against its own result, naive rules and budgets."""
+"""Whether growth earns its place on CIFAR-10: against its own result and naive rules."""
 
 from harness import Results, arguments, fit_and_test
 
@@ -7,8 +7,6 @@ FIRST = {
     "random": ("--max-params=500k", "--plugins=random"),
     "order": ("--max-params=500k", "--plugins=order"),
 }
-# Long enough to grow past the tight limit. Each pair runs at the same moment.
-BUDGETS = {f"90s, {size}": ("--time=90s", f"--max-params={size}") for size in ("20M", "100k")}
 
 options = arguments(__doc__)
 results = Results(options, "earning")
@@ -44,5 +42,4 @@ second = {}
 for (name, seed), row in first.items():
     second |= following(name, seed, row) if "params" in row else {}
 measure(second)
-measure({(name, seed): words for seed in range(2) for name, words in BUDGETS.items()})
 results.show("run", ["accuracy", "params", "epochs"])

@@ -12,7 +12,7 @@ from harness import PROJECT, Results, arguments, fit_and_test, measured
 from matplotlib import pyplot
 
 # Minutes and parameters. The long budgets have their number of seeds.
-SHORT = [(1, "500k"), (2, "500k"), (2, "100k")]
+SHORT = [(1, "500k"), (1, "20M"), (2, "500k"), (2, "100k")]
 LONG = {(5, "450k"): 3, (15, "1.15M"): 1, (60, "2M"): 1}
 # The growth paper's Tables 2, 5 and 6, after hundreds of epochs.
 PAPER = {0.90e6: 0.9182, 2.30e6: 0.9341, 15.33e6: 0.9511}
