@@ -133,6 +133,13 @@ def test_a_terminal_gets_a_live_bar(executable, photos):
         assert part in screen
 
 
+def test_a_command_that_loads_triton_exits_quietly():
+    pytest.importorskip("triton")
+    script = "import triton; from growml.cli.main import main; main()"
+    done = subprocess.run([sys.executable, "-c", script, "--version"], capture_output=True)
+    assert (done.returncode, done.stderr) == (0, b"")
+
+
 @pytest.mark.parametrize("module", ["growml.cli.main", "growml.study.comparison"])
 def test_light_commands_do_not_import_torch(module):
     script = f"import sys, {module}; sys.exit('torch' in sys.modules)"

@@ -9,6 +9,7 @@ import typer
 
 from growml.cli import comparing, data, fitting, models, plugins, studies
 from growml.errors import GrowmlError
+from growml.exiting import skip_last_collection
 
 app = typer.Typer(
     help="Grow a small, accurate image classifier within a parameter budget and a time budget.",
@@ -44,8 +45,9 @@ def _options(
 
 
 def main() -> None:
-    # Or the collector would spend most of a second on torch's objects as the interpreter exits.
-    atexit.register(gc.freeze)
+    # At the usual 2,000 objects, the collector takes a fifth of the time to import torch.
+    gc.set_threshold(20_000)
+    atexit.register(skip_last_collection)
     try:
         app()
     except (GrowmlError, OSError) as error:

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.utils.flop_counter import FlopCounterMode
 
 from growml.data.images import Shape
 from growml.errors import GrowmlError
@@ -64,6 +63,8 @@ def pretrained(model: str, shape: Shape) -> tuple[dict[str, Tensor], Tensor, Ten
 
 @cache
 def measure(model: str, shape: Shape) -> Measures:
+    from torch.utils.flop_counter import FlopCounterMode  # slow to import
+
     with torch.device("meta"):
         module = build(model, shape).eval()
         try:

@@ -1,6 +1,5 @@
 """Where trials run on this machine: in this process, or in several that share the data."""
 
-import gc
 import signal
 import time
 from collections import Counter
@@ -22,6 +21,7 @@ from growml.data.sharing import shared, unshare
 from growml.defaults import CHECKPOINT
 from growml.errors import GrowmlError
 from growml.events import Event, Progress
+from growml.exiting import skip_last_collection
 from growml.study.trial import Job, Outcome, run_trial, trial_folder
 from growml.task import Task, TaskOptions
 
@@ -216,4 +216,4 @@ def _serve(
                 send(_run(task, job, work, pipe.poll, send))
             except GrowmlError as error:
                 send(error)
-    gc.freeze()  # the coordinator waits for this process, and a last collection is slow
+    skip_last_collection()  # the coordinator waits for this process
