@@ -5,6 +5,7 @@ import shlex
 import shutil
 import sqlite3
 import time
+from contextlib import closing
 from pathlib import Path
 
 import optuna
@@ -216,7 +217,7 @@ def test_the_life_of_a_study_on_the_command_line(cli, photos):
 def test_a_stored_study_still_opens_and_resumes(version):
     stored = STORED / f"study-format-{version}"
     shutil.copytree(stored / "files", "old-files/artifacts")
-    with sqlite3.connect("old.db") as database:
+    with closing(sqlite3.connect("old.db")) as database:
         database.executescript((stored / "studies.sql").read_text())
     storage = "sqlite:///old.db"
     trial = growml.export_best("stored", "model", storage=storage)

@@ -73,7 +73,7 @@ def _read_idx(file: Path) -> NDArray[Any]:
         if not content.startswith(IDX_OF_BYTES):
             raise ValueError("it is not an IDX file of bytes")
         shape = np.frombuffer(content, ">u4", count=content[3], offset=4)
-        return np.frombuffer(content, np.uint8, offset=4 + shape.nbytes).reshape(shape)
+        return np.frombuffer(content, np.uint8, offset=4 + shape.nbytes).reshape(shape.tolist())
 
 
 @contextmanager

@@ -6,7 +6,6 @@ graph launches them all at once. It holds their addresses, so it is made afresh 
 
 from collections.abc import Callable, Iterable
 from functools import cache
-from typing import Generic, TypeVar
 
 import torch
 from torch import Tensor
@@ -14,10 +13,8 @@ from torch import Tensor
 from growml.device import mixed_precision
 from growml.networks.network import Network
 
-T = TypeVar("T")
 
-
-class Recording(Generic[T]):
+class Recording[T]:
     """Calling it does the work again, into the same `result`. Making it runs nothing."""
 
     def __init__(self, work: Callable[[], T], device: torch.device) -> None:
@@ -32,7 +29,7 @@ class Recording(Generic[T]):
         return self.result
 
 
-class OnceSteady(Generic[T]):
+class OnceSteady[T]:
     """Holds a recording for as long as the same tensors come back."""
 
     def __init__(self) -> None:
