@@ -9,7 +9,7 @@ from pathlib import Path
 
 BENCHMARKS = (
     *("yardstick_ratio", "earning", "wide", "ablations", "speed", "photos", "strategies"),
-    *("growth", "table1", "ensembles", "subgrid_cost", "study_scale"),
+    *("growth", "table1", "ensembles", "subgrid_cost", "study_scale", "gpu"),
 )
 
 for name in BENCHMARKS:

@@ -31,7 +31,9 @@ def yardstick(seed):
 def draw():
     figure, axes = pyplot.subplots(figsize=(7, 3.8), layout="constrained")
     rows = pd.DataFrame(results.rows)
-    means = rows[rows.scale == options.scale].groupby("run")[["params", "accuracy"]].mean()
+    # The loose budget would hide the tight one.
+    rows = rows[(rows.scale == options.scale) & ~rows.run.str.endswith("20M")]
+    means = rows.groupby("run")[["params", "accuracy"]].mean()
     for name, marker in (("growml", "o"), ("yardstick", "s")):
         points = means[means.index.str.startswith(name)]
         axes.plot(points.params, 100 * points.accuracy, marker, label=f"{name}, on two cores")
