@@ -17,6 +17,7 @@ from growml.budget import (
     images_needed,
 )
 from growml.networks.limits import Limits
+from growml.training import optimisers
 from growml.training.guesses import KEPT_CLASSES, NEWEST_SHARE, Guesses
 from growml.training.recipes import FastRecipe
 
@@ -72,7 +73,24 @@ def test_only_a_network_that_could_learn_its_images_by_heart_is_kept_from_it():
     assert short == small
     assert (short.guessed, short.augmentation.cutout) == (0, 0)
     assert min(long.guessed, long.augmentation.cutout) > 0.3
-    assert long.skipped < short.skipped
+
+
+def test_skipping_fades_out_in_a_long_run_unless_the_network_is_too_small_to_learn_by_heart():
+    skipped = [regime(epochs, 10**6).skipped for epochs in (2, 16, 24, 36, 200)]
+    assert skipped == pytest.approx([0.65, 0.4, 0.2, 0, 0])
+    assert regime(200, 45_000).skipped == pytest.approx(0.4)
+
+
+@pytest.mark.parametrize(
+    ("epochs", "batch_size", "rate"), [(2, 64, 1), (50, 256, 1), (50, 64, 2**0.5)]
+)
+def test_a_long_run_in_small_batches_takes_longer_steps(monkeypatch, epochs, batch_size, rate):
+    rates = []
+    monkeypatch.setattr(optimisers, "muon", lambda _, body_rate: rates.append(body_rate))
+    learner = half_way(epochs, 10**6)
+    learner.batch_size = batch_size
+    FastRecipe().update(learner)
+    assert rates == pytest.approx([rate])
 
 
 @given(st.integers(10**6, 10**8), st.integers(100, 10**6))

@@ -13,6 +13,8 @@ from growml.training.recording import Recording
 SGD_RATE = 0.01
 SGD_MOMENTUM = 0.9
 
+# The rates are those of batches of this size.
+FULL_BATCH = 256
 MUON_RATE = 0.24
 MUON_MOMENTUM = 0.6
 NORM_RATE = 0.04
@@ -34,7 +36,7 @@ def sgd(learner: Learner) -> None:
 def muon(learner: Learner, body_rate: float = 1, head_rate: float = 1) -> None:
     """Muon (Jordan et al.) for the layers' weights, and Adam for the norms and the head."""
     # Small batches are noisier, and take more steps to make up for shorter ones.
-    full_pace = learner.pace * (learner.batch_size / 256) ** 0.5
+    full_pace = learner.pace * (learner.batch_size / FULL_BATCH) ** 0.5
     trained = gradients(learner)
     for (name, weight, _), direction in zip(trained, _directions(learner, trained), strict=True):
         pace = full_pace * (head_rate if name.startswith("head") else body_rate)

@@ -76,6 +76,8 @@ class FastRecipe(Recipe):
     # augmentation goes from lightest to strongest.
     LONG_EPOCHS = (3, 9)
     AUGMENTED_EPOCHS = (3, 100)
+    # Skipping fades out over these, as a longer run would learn the images that are left by heart.
+    UNSKIPPED_EPOCHS = (16, 36)
     # A small network cannot learn them by heart, so only so many epochs count for each weight
     # that it has for an image.
     EPOCHS_PER_WEIGHT = 2
@@ -85,15 +87,20 @@ class FastRecipe(Recipe):
     DECAY_POWER = (1.5, 1.0)
     SKIPS_FROM = 0.1
     CUTOUT = 0.35
+    # Small batches take shorter steps. A long run lengthens them by this power of the shortfall in
+    # the batch, since on few images their noise guards it.
+    NOISE_POWER = 0.25
     # Muon's steps keep the weights' norm, so at its full rate they hold only the last few thousand
     # images. After this many, the rate falls with their root, and the weights average over more.
     IMAGES_AT_FULL_RATE = 150_000
 
     def regime(self, learner: Learner) -> Regime:
         varied = self._repetition(learner, self.AUGMENTED_EPOCHS)
+        skips = learner.progress > self.SKIPS_FROM
+        skipping = skips * (1 - self._repetition(learner, self.UNSKIPPED_EPOCHS))
         return Regime(
             Augmentation(shift=(1 + 2 * varied) / 24, cutout=self.CUTOUT * varied**2),
-            skipped=self._between(self.SKIPPED, learner) * (learner.progress > self.SKIPS_FROM),
+            skipped=self._between(self.SKIPPED, learner) * skipping,
             guessed=self._between(self.GUESSED, learner) * learner.progress,
         )
 
@@ -110,7 +117,8 @@ class FastRecipe(Recipe):
         return warm_up * math.pow(1 - progress, self._between(self.DECAY_POWER, learner)) / settling
 
     def update(self, learner: Learner) -> None:
-        optimisers.muon(learner)
+        power = self._between((0, self.NOISE_POWER), learner)
+        optimisers.muon(learner, body_rate=(optimisers.FULL_BATCH / learner.batch_size) ** power)
 
     def _between(self, short_and_long: tuple[float, float], learner: Learner) -> float:
         short, long = short_and_long
@@ -132,6 +140,7 @@ class FineTuningRecipe(FastRecipe):
     # Its features hold for more epochs before it learns the images by heart.
     LONG_EPOCHS = (10, 30)
     AUGMENTED_EPOCHS = (10, 200)
+    UNSKIPPED_EPOCHS = (50, 120)
     DECAY_POWER = (1.0, 1.0)
 
     def update(self, learner: Learner) -> None:

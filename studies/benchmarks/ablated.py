@@ -39,6 +39,8 @@ IDEAS = {
     "mean plus maximum": lambda: change_network(lambda old: replace(old, head="max")),
     "Winograd": lambda: setattr(winograd, "pays_off", lambda *_: False),
     "skipping": lambda: change_regime(skipped=0),
+    "skipping's end": lambda: setattr(FastRecipe, "UNSKIPPED_EPOCHS", (1e8, 1e9)),
+    "longer steps": lambda: setattr(FastRecipe, "NOISE_POWER", 0),
     "own guesses": lambda: change_regime(guessed=0),
     "stronger augmentation": lambda: setattr(FastRecipe, "AUGMENTED_EPOCHS", (1e8, 1e9)),
     "flips": lambda: setattr(trainer, "harmless_flips", lambda *_, **__: (False, False)),

@@ -8,7 +8,7 @@ from pathlib import Path
 import made_sets
 from harness import Results, arguments, fit_and_test
 
-# Runs of about one epoch, three and twenty. The ideas are those in ablated.py.
+# Runs of about one epoch, three, twenty and thirty. The ideas are those in ablated.py.
 RUNS = {
     (made_sets.most_of_cifar10, "30s"): (
         *("nothing", "Muon", "mirrored pairs", "mean plus maximum", "Winograd", "bfloat16"),
@@ -18,6 +18,7 @@ RUNS = {
         *("nothing", "own guesses", "stronger augmentation", "flips"),
         *("skipping", "validation images"),
     ),
+    (made_sets.part_of_cifar10, "100s"): ("nothing", "skipping's end", "longer steps"),
 }
 
 options = arguments(__doc__)
