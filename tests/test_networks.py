@@ -249,6 +249,22 @@ def test_whitening_gives_uncorrelated_responses_of_unit_variance():
     torch.testing.assert_close(rows.T @ rows / len(rows), torch.eye(12), atol=2e-3, rtol=0)
 
 
+@pytest.mark.parametrize("width", [2, 4, 6])
+def test_a_narrow_shortcut_has_the_gradients_of_a_strided_convolution(width):
+    torch.manual_seed(0)
+    architecture = seed_architecture(f"residual:{width},{width},8,8", Shape(3, 8, 8), 3)
+    unit = Network(architecture).unit("shortcut1")
+    x = torch.randn(48, width, 8, 8).to(memory_format=torch.channels_last).requires_grad_()
+    upstream = torch.randn(48, width, 4, 4)
+    # oneDNN has no float64, so this takes another path.
+    weighed = F.conv2d(x.double(), unit.weight.double(), stride=2)
+    actual, expected = (
+        torch.autograd.grad(y, (x, unit.weight), upstream)
+        for y in (unit(x, None), F.batch_norm(weighed, None, None, training=True).float())
+    )
+    torch.testing.assert_close(actual, expected, atol=1e-3, rtol=1e-3)
+
+
 @pytest.mark.parametrize(
     ("arch", "side", "risky"),
     [

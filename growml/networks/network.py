@@ -61,7 +61,8 @@ class Unit(nn.Module):
         usual = self.training and (layer.kernel, layer.stride) == (3, 1)
         if usual and winograd.pays_off(x, filters):
             return winograd.conv3x3(x, filters)
-        return F.conv2d(x, filters, stride=layer.stride, padding=layer.padding)
+        x, stride = safely_strided(x, layer)
+        return F.conv2d(x, filters, stride=stride, padding=layer.padding)
 
 
 class Network(nn.Module):
@@ -203,6 +204,16 @@ def _whitening_filters(images: Tensor, layer: Layer) -> Tensor:
     variances, directions = torch.linalg.eigh((patches.T @ patches / len(patches)).cpu())
     filters: Tensor = directions.T / (variances[:, None].clamp(min=0) + WHITENING_FLOOR).sqrt()
     return filters[-(layer.width // 2) :]
+
+
+def safely_strided(x: Tensor, layer: Layer) -> tuple[Tensor, int]:
+    """An input and a stride that give the layer's convolution.
+
+    With AVX2, oneDNN's gradient of a strided 1x1 convolution of under 8 channels writes past its
+    buffer (seen in torch 2.16), so such a layer reads a thinned map.
+    """
+    stride = layer.stride
+    return (x[:, :, ::stride, ::stride], 1) if layer.kernel == 1 else (x, stride)
 
 
 def pooled(x: Tensor) -> Tensor:

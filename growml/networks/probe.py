@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn.grad import conv2d_weight
 
 from growml.networks.architecture import HEAD
-from growml.networks.network import Network, Unit, pooled
+from growml.networks.network import Network, Unit, pooled, safely_strided
 
 
 class Probe:
@@ -75,7 +75,7 @@ class Probe:
             gradient = upstream.T @ channels_read.flatten(1)
         else:
             size = (layer.width, channels.shape[1], layer.kernel, layer.kernel)
-            stride = layer.stride
+            channels_read, stride = safely_strided(channels_read, layer)
             gradient = conv2d_weight(channels_read, size, upstream, stride, layer.padding)
         return gradient.reshape(len(gradient), channels.shape[1], -1)
 
