@@ -74,5 +74,7 @@ def read(store: Store, device: torch.device) -> tuple[dict[str, Any], Snapshot] 
         document = torch.load(io.BytesIO(content), place, weights_only=True)
         require_format(store, "checkpoint", document["format"], FORMAT)
         return document["about"], document["snapshot"]
+    except torch.OutOfMemoryError as error:
+        raise GrowmlError(f"{device} has no room for {store}. Free some of its memory.") from error
     except (pickle.UnpicklingError, RuntimeError, LookupError, EOFError, ValueError) as error:
         raise GrowmlError(f"The checkpoint {store} is damaged. Delete it to start over.") from error

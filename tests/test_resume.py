@@ -6,9 +6,11 @@ import signal
 import subprocess
 import time
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
+import torch
 
 import growml
 from growml import GrowmlError, Plugin, hookimpl
@@ -84,6 +86,13 @@ def test_resuming_refuses_other_data_or_options():
     file = Path("model/checkpoint.pt")
     file.write_bytes(file.read_bytes()[:-99])
     with pytest.raises(GrowmlError, match="damaged"):
+        growml.fit(DATA, out="model", resume=True)
+
+
+def test_a_checkpoint_is_not_called_damaged_when_the_device_is_full(monkeypatch):
+    interrupted(epochs=6)
+    monkeypatch.setattr("torch.load", Mock(side_effect=torch.OutOfMemoryError))
+    with pytest.raises(GrowmlError, match="no room for model/checkpoint"):
         growml.fit(DATA, out="model", resume=True)
 
 
