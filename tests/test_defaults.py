@@ -162,3 +162,8 @@ def test_the_data_command(cli, photos):
     ]
     assert Image.open(report["contact_sheet"]).height == 3 * 84
     assert "Duplicates across splits: 1" in cli("data", "set").stdout
+
+
+def test_the_data_command_says_how_many_classes_it_leaves_out(cli):
+    np.savez("set.npz", x=shapes(103)[0], y=np.arange(103))
+    assert "and 3 more, which --json lists" in cli("data", "set.npz").stdout

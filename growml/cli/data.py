@@ -1,5 +1,6 @@
 """`growml data`."""
 
+from collections.abc import Sized
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -12,7 +13,7 @@ from growml.cli.output import print_json, print_table
 if TYPE_CHECKING:
     from growml.data.survey import Survey
 
-MOST_LINES = 20
+MOST_LINES, MOST_CLASSES = 20, 100
 
 
 def data(
@@ -45,7 +46,8 @@ def _print_survey(survey: "Survey") -> None:
         f"{sum(sum(split.values()) for split in counts):,} images of {len(survey.classes)} classes."
     )
     rows = [(name, *(str(split.get(name, 0)) for split in counts)) for name in survey.classes]
-    print_table(("class", *survey.counts), rows[: 5 * MOST_LINES])
+    print_table(("class", *survey.counts), rows[:MOST_CLASSES])
+    _say_if_cut(rows, MOST_CLASSES)
     sizes = [f"{size} ({count:,})" for size, count in list(survey.sizes.items())[:5]]
     print(f"Sizes: {', '.join(sizes)}{', and others' if len(survey.sizes) > 5 else ''}.")
     across = survey.duplicates_across_splits
@@ -60,5 +62,9 @@ def _print_survey(survey: "Survey") -> None:
             *(f"  {line}" for line in lines[:MOST_LINES]),
             sep="\n",
         )
-        if len(lines) > MOST_LINES:
-            print("  and more, which --json lists")
+        _say_if_cut(lines, MOST_LINES)
+
+
+def _say_if_cut(lines: Sized, shown: int) -> None:
+    if len(lines) > shown:
+        print(f"  and {len(lines) - shown:,} more, which --json lists")
