@@ -63,11 +63,13 @@ def artifacts():
     return [kinds[file.read_bytes()[:1]] for file in files]
 
 
-def test_a_study_tunes_the_settings_for_two_objectives():
+def test_a_study_tunes_the_settings_for_two_objectives(request):
     result = growml.create_study(trials=8, **QUICK)
     assert result == growml.load_study("study-1")
 
-    study = optuna.load_study(study_name="study-1", storage="sqlite:///growml-studies/studies.db")
+    storage = optuna.storages.RDBStorage("sqlite:///growml-studies/studies.db")
+    request.addfinalizer(storage.engine.dispose)
+    study = optuna.load_study(study_name="study-1", storage=storage)
     assert [direction.name for direction in study.directions] == ["MAXIMIZE", "MINIMIZE"]
     assert study.metric_names == ["val_accuracy", "params"]
     assert all(trial.params.keys() == TUNED for trial in study.trials)
