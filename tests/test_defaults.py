@@ -164,6 +164,8 @@ def test_the_data_command(cli, photos):
     assert "Duplicates across splits: 1" in cli("data", "set").stdout
 
 
-def test_the_data_command_says_how_many_classes_it_leaves_out(cli):
-    np.savez("set.npz", x=shapes(103)[0], y=np.arange(103))
-    assert "and 3 more, which --json lists" in cli("data", "set.npz").stdout
+def test_tables_say_how_many_classes_they_leave_out(cli):
+    np.savez("many.npz", x=shapes(309)[0], y=np.arange(309) % 103)
+    assert "and 3 more, which --json lists" in cli("data", "many.npz").stdout
+    cli("fit", "many.npz", "--epochs=1", "--plugins=fixed", "--out=model")
+    assert "and 73 more, which --json lists" in cli("evaluate", "model", "many.npz").stdout

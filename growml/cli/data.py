@@ -1,6 +1,5 @@
 """`growml data`."""
 
-from collections.abc import Sized
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -8,7 +7,7 @@ from typer import Option
 
 import growml
 from growml.cli import options
-from growml.cli.output import print_json, print_table
+from growml.cli.output import print_json, print_table, say_if_cut
 
 if TYPE_CHECKING:
     from growml.data.survey import Survey
@@ -47,7 +46,7 @@ def _print_survey(survey: "Survey") -> None:
     )
     rows = [(name, *(str(split.get(name, 0)) for split in counts)) for name in survey.classes]
     print_table(("class", *survey.counts), rows[:MOST_CLASSES])
-    _say_if_cut(rows, MOST_CLASSES)
+    say_if_cut(rows, MOST_CLASSES)
     sizes = [f"{size} ({count:,})" for size, count in list(survey.sizes.items())[:5]]
     print(f"Sizes: {', '.join(sizes)}{', and others' if len(survey.sizes) > 5 else ''}.")
     across = survey.duplicates_across_splits
@@ -62,9 +61,4 @@ def _print_survey(survey: "Survey") -> None:
             *(f"  {line}" for line in lines[:MOST_LINES]),
             sep="\n",
         )
-        _say_if_cut(lines, MOST_LINES)
-
-
-def _say_if_cut(lines: Sized, shown: int) -> None:
-    if len(lines) > shown:
-        print(f"  and {len(lines) - shown:,} more, which --json lists")
+        say_if_cut(lines, MOST_LINES)

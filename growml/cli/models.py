@@ -10,7 +10,7 @@ from typer import Argument, Option, Typer
 import growml
 from growml import files
 from growml.cli import options
-from growml.cli.output import print_json, print_table
+from growml.cli.output import print_json, print_table, say_if_cut
 from growml.errors import GrowmlError
 
 app = Typer()
@@ -44,6 +44,7 @@ def evaluate(
     )
     weakest = sorted(result.recall.items(), key=lambda item: item[1])[:MOST_CLASSES_PRINTED]
     print_table(("class, weakest first", "recall"), ((name, f"{r:.1%}") for name, r in weakest))
+    say_if_cut(result.recall, MOST_CLASSES_PRINTED)
     if result.worst_mistakes:
         print("The mistakes that it was surest of:")
         rows = (

@@ -1,7 +1,7 @@
 """Results on standard output. Users' text is never read as markup."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Sized
 from typing import Any
 
 
@@ -15,3 +15,8 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     for line in lines:
         print("  " + "  ".join(map(str.ljust, line, widths)).rstrip())
+
+
+def say_if_cut(lines: Sized, shown: int) -> None:
+    if len(lines) > shown:
+        print(f"  and {len(lines) - shown:,} more, which --json lists")
