@@ -3,6 +3,7 @@
 import json
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from PIL import Image
 import growml
 from growml import GrowmlError, Plugin, hookimpl
 from growml.data.augment import Augmentation, Subgrid, augmented
+from growml.data.dataset import Images
 from growml.data.images import Shape
 from growml.events import ignore
 from growml.networks import backbones, limits
@@ -19,6 +21,7 @@ from growml.networks.limits import Limits
 from growml.opening import SUGGESTED, open_task
 from growml.task import TaskOptions
 from growml.testing import shapes
+from growml.training.flips import harmless_flips
 from services import lacking
 
 DATA = shapes(120)
@@ -58,6 +61,22 @@ def test_a_flip_that_changes_the_label_is_left_out(flips, turned, others):
 
 def test_harmless_flips_are_used(flips):
     assert flips(shapes(600))[1] == (True, True)
+
+
+@pytest.mark.parametrize(("images", "turned"), [(50, False), (1000, True)])
+def test_turning_over_needs_enough_images_to_show_that_it_is_harmless(images, turned):
+    """It costs 16% of what the network knows, and much more or less from one image to the next."""
+    pixels = torch.zeros(images, 2, 1, 1, dtype=torch.uint8)
+    pixels[:, 0], pixels[::2, 1], pixels[1::2, 1] = 75, 91, 51
+    validation = Images.of(pixels, torch.zeros(images, dtype=torch.long))
+
+    def scores(shown):
+        chance = shown.pixels[:, 0, 0] / 100
+        return torch.cat([chance, 1 - chance], 1).log()
+
+    data = SimpleNamespace(validation=validation, classes="ab")
+    learner = SimpleNamespace(data=data, scores=scores)
+    assert harmless_flips(learner, last_chance=True) == (True, turned)
 
 
 def test_cutout_blanks_one_rectangle_and_leaves_the_source_alone():

@@ -1,5 +1,7 @@
 """Finds out from the data whether images may be mirrored, and whether turned upside down."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor
 
@@ -14,9 +16,9 @@ CONFUSED_SHARE = 0.35
 # Light from one side makes any photo a little harder when flipped. Where orientation carries the
 # label, more than this share is lost of what the network knows beyond chance.
 SPARED = 0.2
-# The standard errors by which that loss must exceed zero. Mirroring is harmless for most kinds of
-# image, and so has the benefit of the doubt. Turning over is not.
-MIRRORING_DOUBT, TURNING_DOUBT = 2.0, 0.0
+# Mirroring is harmless for most kinds of image, so its loss must also exceed zero by so many
+# standard errors. Turning over is not, so its loss must stay so many below what is spared.
+MIRRORING_DOUBT, TURNING_DOUBT = 2.0, 1.0
 # Among many classes, one that suffers would not show in the mean. It must lose this share of its
 # images, and so many standard errors.
 CLASS_SPARED, CLASS_DOUBT = 0.4, 4.0
@@ -39,13 +41,19 @@ def harmless_flips(learner: Learner, last_chance: bool) -> tuple[bool, bool] | N
     if not last_chance and _confuses_two(labels, guesses):
         return None
 
-    def harmless(axis: int, doubt: float) -> bool:
+    spared = SPARED * (float(chances.mean()) - 1 / classes)
+
+    def harmless(axis: int, allowed: Callable[[float], float]) -> bool:
+        """`allowed` gives the most that may be lost, from that loss's standard error."""
         new_guesses, new_chances = judged(Images.of(sample.pixels.flip(axis), sample.labels))
         spread, loss = torch.std_mean(chances - new_chances, correction=0)
-        spared = max(SPARED * (chances.mean() - 1 / classes), doubt * spread / len(labels) ** 0.5)
-        return bool(loss <= spared) and not _harms_a_class(labels, guesses, new_guesses)
+        small = float(loss) <= allowed(float(spread) / len(labels) ** 0.5)
+        return small and not _harms_a_class(labels, guesses, new_guesses)
 
-    return harmless(2, MIRRORING_DOUBT), harmless(1, TURNING_DOUBT)
+    return (
+        harmless(2, lambda error: max(spared, MIRRORING_DOUBT * error)),
+        harmless(1, lambda error: spared - TURNING_DOUBT * error),
+    )
 
 
 def _harms_a_class(labels: Tensor, before: Tensor, after: Tensor) -> bool:
