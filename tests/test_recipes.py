@@ -19,7 +19,7 @@ from growml.budget import (
 from growml.networks.limits import Limits
 from growml.training import optimisers
 from growml.training.guesses import KEPT_CLASSES, NEWEST_SHARE, Guesses
-from growml.training.recipes import FastRecipe
+from growml.training.recipes import FastRecipe, FineTuningRecipe
 
 
 def guessing(classes, seed, smoothing=0.2):
@@ -87,10 +87,22 @@ def test_skipping_fades_out_in_a_long_run_unless_the_network_is_too_small_to_lea
 def test_a_long_run_in_small_batches_takes_longer_steps(monkeypatch, epochs, batch_size, rate):
     rates = []
     monkeypatch.setattr(optimisers, "muon", lambda _, body_rate: rates.append(body_rate))
+    monkeypatch.setattr(optimisers, "level_norms", lambda _: None)
     learner = half_way(epochs, 10**6)
     learner.batch_size = batch_size
     FastRecipe().update(learner)
     assert rates == pytest.approx([rate])
+
+
+@pytest.mark.parametrize(("recipe", "kept"), [(FastRecipe, 0.975), (FineTuningRecipe, 1)])
+@torch.no_grad()
+def test_norms_are_drawn_to_their_layers_mean_unless_they_are_pretrained(learner, recipe, kept):
+    learner.pace, learner.network.head.bias.grad = 0.5, torch.zeros(3).double()
+    values = list(learner.network.unit("conv0_0").norm.parameters())
+    before = [each.normal_(1).clone() for each in values]
+    recipe().update(learner)
+    for new, old in zip(values, before, strict=True):
+        torch.testing.assert_close(new - old.mean(), kept * (old - old.mean()))
 
 
 @given(st.integers(10**6, 10**8), st.integers(100, 10**6))

@@ -7,6 +7,7 @@ from torch import Tensor
 
 from growml.device import has_fast_bf16
 from growml.networks.growth import Slots
+from growml.networks.network import Unit
 from growml.training.learner import Learner
 from growml.training.recording import Recording
 
@@ -19,6 +20,7 @@ MUON_RATE = 0.24
 MUON_MOMENTUM = 0.6
 NORM_RATE = 0.04
 HEAD_RATE = 0.6
+LEVELLING_RATE = 0.05
 
 
 def gradients(learner: Learner) -> list[tuple[str, Tensor, Tensor]]:
@@ -46,6 +48,16 @@ def muon(learner: Learner, body_rate: float = 1, head_rate: float = 1) -> None:
         else:
             rate = HEAD_RATE / weight.shape[1] if weight.ndim == 2 else NORM_RATE
             weight.sub_(direction, alpha=rate * pace)
+
+
+def level_norms(learner: Learner) -> None:
+    """Draws each BatchNorm's scales towards their mean, and likewise its shifts.
+
+    Otherwise Adam's noise mutes some filters, above all new ones, and muted ones learn little.
+    """
+    for unit in learner.network.units.values():
+        for values in unit.norm.parameters() if isinstance(unit, Unit) and unit.norm else ():
+            values.lerp_(values.mean(), LEVELLING_RATE * learner.pace)
 
 
 def _directions(learner: Learner, trained: list[tuple[str, Tensor, Tensor]]) -> list[Tensor]:

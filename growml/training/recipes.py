@@ -119,6 +119,7 @@ class FastRecipe(Recipe):
     def update(self, learner: Learner) -> None:
         power = self._between((0, self.NOISE_POWER), learner)
         optimisers.muon(learner, body_rate=(optimisers.FULL_BATCH / learner.batch_size) ** power)
+        optimisers.level_norms(learner)
 
     def _between(self, short_and_long: tuple[float, float], learner: Learner) -> float:
         short, long = short_and_long
