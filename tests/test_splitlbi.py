@@ -10,12 +10,13 @@ from hypothesis import strategies as st
 from growml.data.augment import Subgrid
 from growml.data.dataset import Dataset, Images
 from growml.data.images import Shape
+from growml.networks.architecture import Widen
 from growml.networks.families import seed_architecture
 from growml.networks.network import Network
 from growml.state import State
 from growml.training.learner import Learner
 from growml_plugins import lbi
-from growml_plugins.splitlbi import SplitLBI, filter_need
+from growml_plugins.splitlbi import SplitLBI, _worth, filter_need
 
 SHAPE = Shape(3, 8, 8)
 
@@ -102,3 +103,28 @@ def test_need_comes_from_the_gradient_of_a_gate_on_the_filter():
         F.cross_entropy(each(images), labels).backward()
     expected = 16 * gate.grad.flatten() ** 2
     torch.testing.assert_close(filter_need(norm.weight, norm.bias, 16), expected)
+
+
+def test_a_coarse_step_is_judged_by_its_last_filter():
+    architecture = seed_architecture("fast:16,128", SHAPE, 3)
+    part = Images.of(torch.empty(0), torch.zeros(1))
+    data = Dataset(part, part, (), "")
+    learner = Learner(Network(architecture), Subgrid.full(SHAPE), data, 8, 1, 1)
+    state = State("fast", data, None, 1, None, [learner])
+    plugin = SplitLBI(tau=0.4, J=1, nu=1, step=0.01, alpha=1, kappa=1)
+    for group in architecture.groups:
+        names = [f"units.{layer.name}.norm.weight" for layer in group]
+        needs = [
+            learner.slots.get(name, "lasting_need", torch.ones(group[0].width)) for name in names
+        ]
+        for name, need in zip(names, needs, strict=True):
+            learner.slots.get(name, "gamma", need.fill_(1)).fill_(1)
+        # One more filter is then worth the same in both layers.
+        worth = _worth(state, group, Widen(group[0].name, group[0].width + 2))
+        for need in needs:
+            need /= worth
+
+    learner.width_step = 2
+    assert {widen.width for widen in plugin.propose_growth(state)} == {18, 130}
+    learner.width_step = 16
+    assert [widen.width for widen in plugin.propose_growth(state)] == [144]

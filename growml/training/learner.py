@@ -54,6 +54,8 @@ class Learner:
     flips: tuple[bool, bool] | None = None
     # For each training image, the probability of its class when it was last in a batch.
     confidence: Tensor = field(init=False)
+    # The engine rounds a proposed width up to a multiple of this.
+    width_step: int = field(default=1, init=False)
     # The recipe's own, for its optimiser.
     recorded_update: OnceSteady[Recording[list[Tensor]]] = field(
         default_factory=OnceSteady, init=False, repr=False

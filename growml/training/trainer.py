@@ -43,6 +43,7 @@ class Trainer:
         self.learner = learner
         own = left.part(plan.learners_left, plan.share, started)
         self.clock = Clock(own, len(learner.data.validation), started)
+        learner.width_step = own.limits.width_step if recipe.tuned_growth else 1
         # The epochs from one check to the next.
         self.interval = math.inf
         self.update: UpdateRule = recipe.update
@@ -118,8 +119,7 @@ class Trainer:
         """Applies as much of the proposal as the budgets allow, and returns that part."""
         learner, tuned = self.learner, self._recipe.tuned_growth
         before = learner.architecture
-        step = self.clock.budget.limits.width_step if tuned else 1
-        if (part := affordable_part(before, proposal, step, self._fits)) is None:
+        if (part := affordable_part(before, proposal, learner.width_step, self._fits)) is None:
             return None
         inputs = learner.subgrid.cut(learner.data.train.sample(64).inputs()) if tuned else None
         learner.network, learner.slots = grow(learner.network, learner.slots, part, inputs)

@@ -27,10 +27,14 @@ REFERENCE_IMAGES = 300_000
 NEED_SCALE = 65
 # Z and the need forget this many times over between two checks.
 FORGETTING = 3
+# Layers compete on a need that lasts this many times as long, as a step on noise is not undone.
+LASTING = 4
 # A check widens only layers where a filter gains at least this share of the most.
-RIVALRY = 0.5
+RIVALRY = 0.35
 # Above 1, as each new filter of a wide layer also has more weights to learn.
 CROWDING_POWER = 1.25
+# A filter's worth falls as this power of the layer's width.
+DIMINISHING_POWER = 3
 
 
 class SplitLBI(Plugin):
@@ -83,10 +87,7 @@ class SplitLBI(Plugin):
     def propose_growth(self, state: State) -> list[Widen]:
         learner = state.learner
         coupled = "weight" if state.recipe == "paper" else "norm.weight"
-        steps = {
-            Widen(group[0].name, math.ceil(group[0].width * (1 + self.step))): group
-            for group in learner.architecture.groups
-        }
+        steps = {self._next_step(learner, group[0]): group for group in learner.architecture.groups}
         starved = [
             widen
             for widen, group in steps.items()
@@ -99,6 +100,10 @@ class SplitLBI(Plugin):
         worth = {widen: _worth(state, group, widen) for widen, group in steps.items()}
         rivals = [widen for widen in starved if worth[widen] >= RIVALRY * max(worth.values())]
         return sorted(rivals, key=worth.__getitem__, reverse=True)
+
+    def _next_step(self, learner: Learner, layer: Layer) -> Widen:
+        steps = math.ceil(layer.width * (1 + self.step) / learner.width_step)
+        return Widen(layer.name, steps * learner.width_step)
 
     def _update_weights(self, learner: Learner) -> None:
         alpha = self.alpha * learner.pace
@@ -120,12 +125,13 @@ class SplitLBI(Plugin):
             clock = min(FORGETTING * epochs / self.J, 0.5)
             for name, norm in learner.network.named_modules():
                 if isinstance(norm, torch.nn.BatchNorm1d | torch.nn.BatchNorm2d):
-                    need, z, gamma = (
+                    need, lasting_need, z, gamma = (
                         learner.slots.get(f"{name}.weight", slot, norm.weight)
-                        for slot in ("need", "z", "gamma")
+                        for slot in ("need", "lasting_need", "z", "gamma")
                     )
-                    need.lerp_(filter_need(norm.weight, norm.bias, learner.batch_size), clock)
-                    lbi.gate_step(need, z, gamma, nu, clock)
+                    now = filter_need(norm.weight, norm.bias, learner.batch_size)
+                    lasting_need.lerp_(now, clock / LASTING)
+                    lbi.gate_step(need.lerp_(now, clock), z, gamma, nu, clock)
         train(learner)
 
 
@@ -141,14 +147,14 @@ def filter_need(scale: Tensor, shift: Tensor, batch_size: int) -> Tensor:
 
 
 def _worth(state: State, group: Sequence[Layer], widen: Widen) -> float:
-    """The mean need of the group's channels, for the cost of each relative step in its width."""
+    """The need of the step's last filter, for the cost of each relative step in the width."""
     # Layers tied by a skip connection share their channels, so their gates' gradients add.
-    need = _slot(state.learner, group, "norm.weight", "need").sqrt().sum(0).square().mean()
-    now = state.learner.architecture
-    cost = added_cost(state, now, now.grown(widen)) / math.log(widen.width / group[0].width)
+    need = _slot(state.learner, group, "norm.weight", "lasting_need").sqrt().sum(0).square().mean()
+    now, ratio = state.learner.architecture, widen.width / group[0].width
+    cost = added_cost(state, now, now.grown(widen)) / math.log(ratio)
     # The more filters read the same inputs, the more a new one repeats the others.
     crowding = math.pow(group[0].width, CROWDING_POWER) / now.fan_in(group[0])
-    return float(need) / crowding / cost
+    return float(need) / crowding / cost / math.pow(ratio, DIMINISHING_POWER)
 
 
 def _slot(learner: Learner, group: Sequence[Layer], parameter: str, slot: str) -> Tensor:

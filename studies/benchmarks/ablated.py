@@ -11,6 +11,7 @@ import torch
 from growml.networks import families, winograd
 from growml.training import optimisers, trainer
 from growml.training.recipes import FastRecipe
+from growml_plugins import splitlbi
 
 
 def change_network(change):
@@ -41,6 +42,8 @@ IDEAS = {
     "skipping": lambda: change_regime(skipped=0),
     "skipping's end": lambda: setattr(FastRecipe, "UNSKIPPED_EPOCHS", (1e8, 1e9)),
     "longer steps": lambda: setattr(FastRecipe, "NOISE_POWER", 0),
+    "levelling": lambda: setattr(optimisers, "LEVELLING_RATE", 0),
+    "the last filter's worth": lambda: setattr(splitlbi, "DIMINISHING_POWER", 0),
     "own guesses": lambda: change_regime(guessed=0),
     "stronger augmentation": lambda: setattr(FastRecipe, "AUGMENTED_EPOCHS", (1e8, 1e9)),
     "flips": lambda: setattr(trainer, "harmless_flips", lambda *_, **__: (False, False)),

@@ -13,6 +13,7 @@ RUNS = {
     (made_sets.most_of_cifar10, "30s"): (
         *("nothing", "Muon", "mirrored pairs", "mean plus maximum", "Winograd", "bfloat16"),
     ),
+    (made_sets.most_of_cifar10, "40s"): ("nothing", "levelling", "the last filter's worth"),
     (made_sets.most_of_cifar10, "100s"): ("nothing", "skipping"),
     (made_sets.part_of_cifar10, "30s"): (
         *("nothing", "own guesses", "stronger augmentation", "flips"),
