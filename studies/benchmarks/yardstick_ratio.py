@@ -39,7 +39,7 @@ def draw():
         axes.plot(points.params, 100 * points.accuracy, marker, label=f"{name}, on two cores")
         for run, point in points.iterrows():
             place = point.params, 100 * point.accuracy
-            axes.annotate(run.split()[1].rstrip(","), place, (-8, 6), textcoords="offset points")
+            axes.annotate(run.split()[1].rstrip(","), place, (6, -3), textcoords="offset points")
     axes.plot(list(PAPER), [100 * each for each in PAPER.values()], "^", label="the growth paper")
     axes.set(xscale="log", xlabel="Parameters", ylabel="CIFAR-10 test accuracy (%)")
     axes.grid(alpha=0.3)
