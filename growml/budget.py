@@ -11,7 +11,7 @@ from growml.errors import GrowmlError
 from growml.networks.architecture import Architecture
 from growml.networks.limits import Limits
 
-# A forward pass costs up to this share of a training step (it is in float32, without Winograd).
+# A forward pass costs up to this share of a training step (it is always in float32).
 FORWARD_SHARE = 0.9
 # A network is worth its size only if it can see enough images. While those are mostly new, that
 # is one for each weight at this size, and in proportion to the size at others.

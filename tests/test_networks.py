@@ -1,3 +1,5 @@
+from unittest import mock
+
 import pytest
 import torch
 import torch.nn.functional as F
@@ -292,3 +294,28 @@ def test_winograd_is_kept_for_where_it_is_quicker(monkeypatch, dtype, channels, 
     monkeypatch.setattr(winograd, "_has_matrix_unit", lambda: False)
     x = torch.empty(64, channels, side, side, dtype=dtype)
     assert winograd.pays_off(x, torch.empty(channels, channels, 3, 3)) == expected
+
+
+def wide_network():
+    torch.manual_seed(0)
+    return Network(seed_architecture("fast:16,64,64", Shape(3, 32, 32), 10)).eval()
+
+
+@torch.no_grad()
+def test_a_batch_predicts_by_winograd_what_its_images_do_alone():
+    network, images = wide_network(), torch.rand(40, 3, 32, 32)
+    with mock.patch.object(winograd, "conv3x3", wraps=winograd.conv3x3) as quick:
+        alone = torch.cat([network(image) for image in images.split(1)])
+        assert not quick.called
+        together = network(images)
+        assert quick.called
+    assert (together - alone).norm() < 1e-4 * alone.norm()
+
+
+def test_a_module_exported_on_a_large_batch_has_plain_convolutions():
+    network = wide_network()
+    program = torch.export.export(
+        network, (torch.rand(40, 3, 32, 32),), dynamic_shapes=({0: torch.export.Dim("batch")},)
+    )
+    calls = [node.target for node in program.graph.nodes]
+    assert calls.count(torch.ops.aten.conv2d.default) == len(network.units)

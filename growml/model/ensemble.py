@@ -9,8 +9,8 @@ from torch import Tensor, nn
 from growml.data.augment import Subgrid, to_inputs
 from growml.networks.network import Network
 
-# Batches of about this many pixels keep the activations in the processor's cache.
-PIXELS_AT_ONCE = {"cpu": 1 << 16, "accelerator": 1 << 21}
+# Batches of about this many pixels stay in the processor's cache, and repay Winograd's transforms.
+PIXELS_AT_ONCE = {"cpu": 1 << 17, "accelerator": 1 << 21}
 
 
 class Member(nn.Module):

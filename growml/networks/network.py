@@ -57,9 +57,7 @@ class Unit(nn.Module):
         layer, filters = self.layer, self.filters(x.dtype)
         if layer.kind == "linear":
             return F.linear(x.flatten(1), filters)
-        # Evaluation keeps to plain convolutions, which every exporter and runtime knows.
-        usual = self.training and (layer.kernel, layer.stride) == (3, 1)
-        if usual and winograd.pays_off(x, filters):
+        if (layer.kernel, layer.stride) == (3, 1) and winograd.pays_off(x, filters):
             return winograd.conv3x3(x, filters)
         x, stride = safely_strided(x, layer)
         return F.conv2d(x, filters, stride=stride, padding=layer.padding)

@@ -35,6 +35,9 @@ def relative_time(inputs: int, outputs: int, side: int) -> float:
 
 
 def pays_off(x: Tensor, weight: Tensor) -> bool:
+    # Exporters and compilers get plain convolutions, which every runtime knows.
+    if torch.compiler.is_compiling() or torch.jit.is_tracing():
+        return False
     if x.device.type != "cpu" or len(x) < FEWEST_IMAGES:
         return False
     outputs, inputs = weight.shape[:2]
