@@ -36,7 +36,7 @@ def relative_time(inputs: int, outputs: int, side: int) -> float:
 
 def pays_off(x: Tensor, weight: Tensor) -> bool:
     # Exporters and compilers get plain convolutions, which every runtime knows.
-    if torch.compiler.is_compiling() or torch.jit.is_tracing():
+    if torch.compiler.is_compiling() or torch.jit.is_tracing():  # type: ignore[attr-defined, no-untyped-call]
         return False
     if x.device.type != "cpu" or len(x) < FEWEST_IMAGES:
         return False
