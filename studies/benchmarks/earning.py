@@ -37,7 +37,7 @@ def following(name, seed, row):
     return {}
 
 
-first = measure({(name, seed): words for seed in range(2) for name, words in FIRST.items()})
+first = measure({(name, seed): words for seed in range(5) for name, words in FIRST.items()})
 second = {}
 for (name, seed), row in first.items():
     second |= following(name, seed, row) if "params" in row else {}

@@ -20,7 +20,7 @@ results = Results(options, "wide")
 
 with tempfile.TemporaryDirectory() as folder:
     jobs = []
-    for seed in range(2):
+    for seed in range(5):
         for name, (make, params, by_hand) in CHECKS.items():
             data = made_sets.saved(make, options.shared, folder)
             words = (data, "--time=40s", f"--max-params={params}", f"--seed={seed}")
