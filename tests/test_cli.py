@@ -133,11 +133,16 @@ def test_a_terminal_gets_a_live_bar(executable, photos):
         assert part in screen
 
 
-def test_a_command_that_loads_triton_exits_quietly():
+def test_a_command_that_loads_triton_skips_the_last_collection_and_prints_only_its_error():
     pytest.importorskip("triton")
-    script = "import triton; from growml.cli.main import main; main()"
-    done = subprocess.run([sys.executable, "-c", script, "--version"], capture_output=True)
-    assert (done.returncode, done.stderr) == (0, b"")
+    script = (
+        "import atexit, gc, triton; atexit.register(lambda: print(gc.get_freeze_count()));"
+        "from growml.cli.main import main; main()"
+    )
+    done = subprocess.run([sys.executable, "-c", script, "fly"], capture_output=True, text=True)
+    assert done.returncode == 2
+    assert done.stderr.splitlines()[-1].startswith("Error: No such command 'fly'")
+    assert int(done.stdout) > 10_000
 
 
 @pytest.mark.parametrize("module", ["growml.cli.main", "growml.study.comparison"])
