@@ -80,7 +80,8 @@ def large_jpegs(folder, count=48):
     theirs = torchvision.datasets.ImageFolder(
         folder / "set", torchvision.transforms.Compose(resize)
     )
-    loader = torch.utils.data.DataLoader(theirs, 4, num_workers=2)
+    # Any other way to start the workers would run this script again in each.
+    loader = torch.utils.data.DataLoader(theirs, 4, num_workers=2, multiprocessing_context="fork")
     seconds = {
         "growml": timed(lambda: Catalogue(folder / "set").load(0)),
         "ImageFolder, 2 workers": timed(lambda: list(loader)),
