@@ -6,6 +6,7 @@ import torch.nn.functional as F
 import torchvision
 from hypothesis import given
 from hypothesis import strategies as st
+from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils.flop_counter import FlopCounterMode
 
 from growml import Deepen, GrowmlError, Shorten, Widen
@@ -212,6 +213,26 @@ def test_winograd_equals_direct_convolution(dtype, error, height, width):
     )
     for actual, expected in zip(quick, direct, strict=True):
         assert (actual - expected).norm() <= error * expected.norm()
+
+
+@pytest.mark.parametrize("side", [4, 7, 8, 16])
+def test_winograd_makes_no_subnormal_numbers_of_a_pooled_gradient(side):
+    subnormal = []
+
+    class Watching(TorchDispatchMode):
+        def __torch_dispatch__(self, operation, types, arguments=(), options=None):
+            result = operation(*arguments, **options or {})
+            if operation.overloadpacket in (torch.ops.aten.mm, torch.ops.aten.bmm):
+                small = result.abs() < torch.finfo(result.dtype).smallest_normal
+                subnormal.append(int(result[small].count_nonzero()))
+            return result
+
+    torch.manual_seed(0)
+    x = torch.randn(8, 5, side, side).relu().requires_grad_()
+    weight = torch.randn(4, 5, 3, 3, requires_grad=True)
+    with Watching():
+        (1e-6 * F.max_pool2d(winograd.conv3x3(x, weight), side)).sum().backward()
+    assert set(subnormal) == {0}
 
 
 @given(height=st.sampled_from([8, 16, 32]), width=st.sampled_from([8, 16, 32]), data=st.data())

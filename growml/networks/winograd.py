@@ -96,6 +96,10 @@ def _axis(size: int, dtype: torch.dtype) -> _Axis:
         signal[:, index, start : start + points] = vandermonde(points).inverse().T
         output[start : start + tile, :, index] = vandermonde(tile).T
     signal = signal[..., 1 : size + 1].flatten(0, 1).contiguous()
-    return _Axis(
-        signal.to(dtype), vandermonde(3).to(dtype), output[:size].flatten(1).to(dtype), tiles
-    )
+    kernel, output = vandermonde(3), output[:size].flatten(1)
+    return _Axis(_cleaned(signal, dtype), _cleaned(kernel, dtype), _cleaned(output, dtype), tiles)
+
+
+def _cleaned(transform: Tensor, dtype: torch.dtype) -> Tensor:
+    """Rounding error in place of a zero makes subnormal products, which Intel's CPUs stall on."""
+    return transform.hardshrink(1e-9).to(dtype)
