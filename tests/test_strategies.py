@@ -8,7 +8,8 @@ import pytest
 import growml
 from growml import events
 from growml.data.sources import list_for_training
-from growml.testing import shapes
+from growml.testing import interrupt_at, shapes
+from growml.training.recipes import FastRecipe
 
 
 @cache
@@ -26,9 +27,13 @@ def growth(data, **options):
 
 @cache
 def grown(plugins="splitlbi", arch=None, **settings):
+    """The model once growth has ended. Most of a run's time comes after that."""
     named = {key.replace("_", "."): value for key, value in settings.items()}
     options = {"epochs": 4, "max_params": "200k", "settings": {"splitlbi.J": 0.2} | named}
-    return growth(clothes(), plugins=plugins, arch=arch, **options)
+    stop = interrupt_at(FastRecipe.growth_window + 0.02)
+    with pytest.raises(growml.Interrupted) as stopped:
+        growml.fit(clothes(), plugins=plugins, arch=arch, report=stop, device="cpu", **options)
+    return stopped.value.result
 
 
 def test_a_trivial_task_ends_far_smaller():
@@ -37,27 +42,27 @@ def test_a_trivial_task_ends_far_smaller():
     trivial = (images // 2 + 120 * bright[:, None, None, None].astype(np.uint8), bright)
     model, _ = growth(trivial, epochs=4, max_params="200k", settings={"splitlbi.J": 0.2})
     assert model.run.val_accuracy == 1
-    assert 3 * model.params <= grown()[0].params
+    assert 3 * model.params <= grown().params
 
 
 def test_a_starved_layer_widens_and_an_oversized_one_does_not():
-    model, _ = grown(arch="fast:8,32,32")
+    model = grown(arch="fast:8,32,32")
     assert model.widths[0][0][0] > 8
-    model, _ = grown(arch="fast:96,8,32")
+    model = grown(arch="fast:96,8,32")
     assert model.widths[0][0][0] == 96
     assert model.widths[0][1][0] > 8
 
 
 @pytest.mark.parametrize("cautious", [{"splitlbi_tau": 1}, {"splitlbi_nu": 1}, {"splitlbi_J": 1}])
 def test_each_setting_of_splitlbi_can_hold_growth_back(cautious):
-    assert grown(**cautious)[0].params < 0.6 * grown()[0].params
+    assert grown(**cautious).params < 0.6 * grown().params
 
 
 def test_epsilon_decides_which_blocks_stay():
     def depth(epsilon):
         options = {"splitlbi_tau": 1, "splitlbi_J": 0.1, "gtlayers_epsilon": epsilon}
-        model, steps = grown("splitlbi,gtlayers", **options)
-        assert any(step.change.startswith("deepened") for step in steps)
+        model = grown("splitlbi,gtlayers", **options)
+        assert any(step.change.startswith("deepened") for step in model.run.history.growth)
         return sum(map(len, model.widths[0]))
 
     assert depth(0) > depth(100) == 5
