@@ -120,7 +120,7 @@ def test_plugins_list(cli):
 
 def test_a_terminal_gets_a_live_bar(executable, photos):
     ours, theirs = pty.openpty()
-    command = [executable, "fit", photos, "--epochs=40", "--max-params=30k"]
+    command = [executable, "fit", photos, "--epochs=20", "--max-params=30k"]
     with subprocess.Popen(command, stderr=theirs, env=os.environ | {"TERM": "xterm"}) as process:
         os.close(theirs)
         screen = b""

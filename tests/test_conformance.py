@@ -9,6 +9,8 @@ from growml import Plugin, Widen, hookimpl
 from growml.testing import Conformance
 
 PAPER = {"recipe": "paper", "arch": "fast", "epochs": 50}
+# For rules that fill any budget.
+SMALL = {"max_params": "30k"}
 
 
 class TestDefault(Conformance):
@@ -17,6 +19,7 @@ class TestDefault(Conformance):
 
 class TestNorthAndAutoGrow(Conformance):
     plugins = "north,autogrow"
+    options = SMALL
 
 
 class TestRandomAndECNN(Conformance):

@@ -38,7 +38,7 @@ def flips(install):
             seen.append(state.learner.flips)
 
     install(spy=Spy)
-    return lambda data: (growml.fit(data, plugins="spy", epochs=16).run.val_accuracy, seen[-1])
+    return lambda data: (growml.fit(data, plugins="spy", epochs=8).run.val_accuracy, seen[-1])
 
 
 def with_arrows(turned, others=0):

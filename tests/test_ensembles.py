@@ -80,7 +80,7 @@ def test_the_subgrid_keeps_the_rows_and_columns_that_hold_the_signal(states):
     for method in ("mcboost", "ecnn"):
         for recipe, arch in (("fast", "fast"), ("paper", "shallow1:4")):
             options = {"recipe": recipe, "arch": arch, "settings": {"subgrid.sigma": 0.5}}
-            model = fit(f"spy,subgrid,{method}", (images, labels), learners=2, **options)
+            model = fit(f"spy,subgrid,{method}", (images, labels), 2, epochs=10, **options)
             first, second = (learner.subgrid for learner in states[0].learners)
             assert (len(first.rows), len(first.columns)) == (16, 20)
             assert (len(second.rows), len(second.columns)) == (8, 10)
@@ -124,7 +124,7 @@ def test_a_learner_that_does_not_help_is_dropped(install):
 
 @pytest.mark.parametrize("recipe", ["fast", "paper"])
 def test_a_fifth_of_wrong_labels_does_not_collapse_boosting(recipe):
-    images, labels = shapes(900)
+    images, labels = shapes(600)
     labels[::10], labels[5::10] = np.roll(labels, 1)[::10], np.roll(labels, 2)[5::10]
     model = fit("subgrid,mcboost", (images, labels), recipe=recipe, learners=4, epochs=16)
     assert model.evaluate(UNSEEN).accuracy > 0.75

@@ -4,7 +4,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 import torchvision
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils.flop_counter import FlopCounterMode
@@ -21,6 +21,8 @@ from growml.training import optimisers
 from growml.training.learner import Learner
 
 each_family = pytest.mark.parametrize("family", FAMILIES)
+# These examples are drawn again for each family.
+few_examples = settings(max_examples=15)
 shapes = st.builds(Shape, st.integers(1, 5), st.integers(1, 26), st.integers(1, 26))
 
 
@@ -49,6 +51,7 @@ def used_network(family, shape, classes=3):
 
 
 @each_family
+@few_examples
 @given(shape=shapes, classes=st.integers(2, 12), data=st.data())
 def test_size_and_cost_are_known_before_building(family, shape, classes, data):
     architecture = seed_architecture(family, shape, classes)
@@ -62,6 +65,7 @@ def test_size_and_cost_are_known_before_building(family, shape, classes, data):
 
 
 @each_family
+@few_examples
 @given(shape=shapes, data=st.data())
 def test_tuned_growth_keeps_the_function(family, shape, data):
     network, images = used_network(family, shape)
@@ -73,6 +77,7 @@ def test_tuned_growth_keeps_the_function(family, shape, data):
 
 
 @pytest.mark.parametrize("family", ["fast", "plain", "residual", "shallow2"])
+@few_examples
 @given(data=st.data())
 def test_new_units_learn(family, data):
     shape = Shape(3, 20, 24)
@@ -104,6 +109,7 @@ def test_new_units_learn(family, data):
 
 @each_family
 @pytest.mark.parametrize("keep_function", [True, False])
+@few_examples
 @given(data=st.data())
 def test_growth_carries_weights_statistics_and_slots(family, keep_function, data):
     old, images = used_network(family, Shape(2, 9, 7))

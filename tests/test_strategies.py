@@ -25,22 +25,26 @@ def growth(data, **options):
     return model, [event for event in seen if isinstance(event, events.Grew)]
 
 
-@cache
-def grown(plugins="splitlbi", arch=None, **settings):
+def until_grown(data, plugins="splitlbi", arch=None, **settings):
     """The model once growth has ended. Most of a run's time comes after that."""
     named = {key.replace("_", "."): value for key, value in settings.items()}
     options = {"epochs": 4, "max_params": "200k", "settings": {"splitlbi.J": 0.2} | named}
     stop = interrupt_at(FastRecipe.growth_window + 0.02)
     with pytest.raises(growml.Interrupted) as stopped:
-        growml.fit(clothes(), plugins=plugins, arch=arch, report=stop, device="cpu", **options)
+        growml.fit(data, plugins=plugins, arch=arch, report=stop, device="cpu", **options)
     return stopped.value.result
+
+
+@cache
+def grown(*arguments, **options):
+    return until_grown(clothes(), *arguments, **options)
 
 
 def test_a_trivial_task_ends_far_smaller():
     images, _ = clothes()
     bright = np.arange(len(images)) % 2
     trivial = (images // 2 + 120 * bright[:, None, None, None].astype(np.uint8), bright)
-    model, _ = growth(trivial, epochs=4, max_params="200k", settings={"splitlbi.J": 0.2})
+    model = until_grown(trivial)
     assert model.run.val_accuracy == 1
     assert 3 * model.params <= grown().params
 
@@ -88,7 +92,7 @@ def test_gt_layers_as_published_works_from_the_bottom_up(epsilon, stages):
 def test_order_doubles_the_halves_in_turn():
     settings = {"order.J": 1, "order.gain": -100}
     options = {"plugins": "order", "arch": "fast", "recipe": "paper", "settings": settings}
-    _, steps = growth(clothes(), epochs=3.5, **options)
+    _, steps = growth(shapes(450, 28, 28), epochs=3.5, **options)
     assert [step.change for step in steps] == [
         "widened conv0_0 to 32",
         "widened conv1_0 to 32",
@@ -99,7 +103,7 @@ def test_order_doubles_the_halves_in_turn():
 @pytest.mark.parametrize("plugin", ["random", "order"])
 def test_baselines_stop_at_the_first_step_that_gains_too_little(plugin):
     settings = {f"{plugin}.J": 0.2, f"{plugin}.gain": 100}
-    model, steps = growth(clothes(), plugins=plugin, epochs=3, settings=settings)
+    model, steps = growth(shapes(600, 28, 28), plugins=plugin, epochs=3, settings=settings)
     assert len(steps) == 2
     assert steps[0].epochs == steps[1].epochs
     assert model.run.epochs >= 3

@@ -55,9 +55,10 @@ def test_a_users_own_split_and_a_studys_are_never_trained_on(shown):
 
 
 def test_resuming_keeps_the_figure_from_before_they_joined():
-    whole = growml.fit(NOISE, device="cpu", **OPTIONS)
+    options = OPTIONS | {"device": "cpu", "epochs": 60}
+    whole = growml.fit(NOISE, **options)
     with pytest.raises(growml.Interrupted) as interruption:
-        growml.fit(NOISE, device="cpu", out="model", report=interrupt_at(0.96), **OPTIONS)
+        growml.fit(NOISE, out="model", report=interrupt_at(0.96), **options)
     resumed = growml.fit(NOISE, out="model", resume=True)
     figures = {model.run.val_accuracy for model in (whole, interruption.value.result, resumed)}
     assert len(figures) == 1

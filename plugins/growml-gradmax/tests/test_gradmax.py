@@ -6,9 +6,13 @@ import growml
 from growml.testing import Conformance, shapes
 from growml_gradmax import GradMax
 
+# GradMax fills any budget.
+SMALL = {"max_params": "30k"}
+
 
 class TestGradMax(Conformance):
     plugins = GradMax
+    options = SMALL
 
 
 class OneStep(growml.Plugin):
