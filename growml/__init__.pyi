@@ -36,11 +36,11 @@ from .study.artifacts import export_best as export_best
 from .study.comparison import Comparison as Comparison
 from .study.comparison import compare_studies as compare_studies
 from .study.dashboard import dashboard_server as dashboard_server
+from .study.reading import StudySummary as StudySummary
+from .study.reading import list_studies as list_studies
+from .study.reading import load_study as load_study
 from .study.results import StudyResult as StudyResult
-from .study.results import StudySummary as StudySummary
 from .study.results import TrialResult as TrialResult
-from .study.results import list_studies as list_studies
-from .study.results import load_study as load_study
 from .study.search import create_study as create_study
 from .study.search import resume_study as resume_study
 from .study.storage import delete_study as delete_study

@@ -151,6 +151,17 @@ def test_light_commands_do_not_import_torch(module):
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
 
 
+def test_predicting_and_workers_skip_slow_imports_that_they_do_not_need(saved_model, photos):
+    script = (
+        "import sys, growml, growml.study.workers; growml.load(sys.argv[1]).predict(sys.argv[2]);"
+        "print(*sys.modules)"
+    )
+    command = [sys.executable, "-c", script, saved_model, photos / "train/bar/0000.png"]
+    imported = set(subprocess.check_output(command, text=True).split())
+    assert "torch" in imported
+    assert not imported & {"optuna", "pandas", "sqlalchemy", "sympy", "torchvision"}
+
+
 def test_the_wheel_works_outside_the_checkout(tmp_path):
     project = Path(__file__).parents[1]
     subprocess.run(

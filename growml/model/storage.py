@@ -1,6 +1,7 @@
 """A model on disk: a folder with a JSON description and safetensors weights. Nothing is pickled."""
 
 import json
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -9,6 +10,7 @@ import safetensors.torch
 import torch
 from pydantic import TypeAdapter
 from safetensors import SafetensorError
+from torch.overrides import TorchFunctionMode
 
 from growml.data.augment import Subgrid
 from growml.data.images import Shape
@@ -47,6 +49,19 @@ class Description:
             raise ValueError("its networks and its list of classes disagree")
 
 
+class _Undrawn(TorchFunctionMode):
+    """Skips random draws on the meta device, where they do nothing but import sympy."""
+
+    DRAWS = (torch.Tensor.normal_, torch.nn.init.kaiming_uniform_, torch.nn.init.uniform_)
+
+    def __torch_function__(
+        self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        if func in self.DRAWS and (tensor := args[0] if args else kwargs["tensor"]).is_meta:
+            return tensor
+        return func(*args, **(kwargs or {}))
+
+
 def encode(
     module: Ensemble, classes: tuple[str, ...], shape: Shape, run: RunRecord
 ) -> dict[str, bytes]:
@@ -73,7 +88,7 @@ def read(folder: Path) -> tuple[Ensemble, Description]:
         # On the meta device a description cannot claim more memory than its weights file has.
         # Other libraries' backbones have buffers that no file holds, and a bounded size.
         foreign = any(each.architecture.layers[0].model for each in description.members)
-        with torch.random.fork_rng([]), torch.device("cpu" if foreign else "meta"):
+        with torch.random.fork_rng([]), torch.device("cpu" if foreign else "meta"), _Undrawn():
             members = [
                 Member(Network(each.architecture), each.subgrid, each.coefficient)
                 for each in description.members

@@ -15,7 +15,8 @@ from growml.errors import GrowmlError
 from growml.events import History
 from growml.model.folder import DESCRIPTION, WEIGHTS, check_free, write_files
 from growml.study.database import Database, connected
-from growml.study.results import TrialResult, read_study
+from growml.study.reading import read_study
+from growml.study.results import TrialResult
 from growml.study.spec import StudySpec
 
 MODEL = "model.zip"

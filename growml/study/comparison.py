@@ -16,7 +16,8 @@ from growml.events import History, Report, ignore
 from growml.study import measures
 from growml.study.artifacts import Artifacts
 from growml.study.database import connected
-from growml.study.results import StudyResult, TrialResult, pareto_front, read_study
+from growml.study.reading import read_study
+from growml.study.results import StudyResult, TrialResult, pareto_front
 from growml.units import parse_count
 
 if TYPE_CHECKING:

@@ -12,7 +12,7 @@ from optuna.artifacts import FileSystemArtifactStore
 
 from growml.errors import GrowmlError
 from growml.study.database import connected
-from growml.study.results import require_studies
+from growml.study.reading import require_studies
 from growml.study.storage import optuna_storage
 
 HOST = "127.0.0.1"

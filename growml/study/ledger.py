@@ -21,7 +21,8 @@ from growml.study.artifacts import HISTORY, MODEL, PICTURE, Artifacts
 from growml.study.database import Database
 from growml.study.figures import fronts_figure
 from growml.study.picture import growth_picture
-from growml.study.results import TrialResult, pareto_front, read_study
+from growml.study.reading import read_study
+from growml.study.results import TrialResult, pareto_front
 from growml.study.sampling import distributions
 from growml.study.spec import KEY
 from growml.study.trial import Outcome, trial_folder

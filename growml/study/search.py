@@ -22,8 +22,9 @@ from growml.study.coordinator import Coordinator
 from growml.study.database import Database, connected
 from growml.study.design import Design, Strategies
 from growml.study.ledger import Ledger
+from growml.study.reading import read_study
 from growml.study.request import Request, gather
-from growml.study.results import StudyResult, read_study
+from growml.study.results import StudyResult
 from growml.study.spec import StudySpec
 from growml.study.storage import add_study, free_name, optuna_storage, store_spec
 from growml.study.workers import InProcess, Processes, Workers, default_workers, one_workers_threads

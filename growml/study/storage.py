@@ -14,7 +14,7 @@ from optuna.storages import RDBStorage
 from growml.errors import GrowmlError
 from growml.study.artifacts import Artifacts
 from growml.study.database import Database, connected
-from growml.study.results import read_study, stored_specs
+from growml.study.reading import read_study, stored_specs
 from growml.study.spec import FORMAT, KEY, StudySpec
 
 # No study can have this name, so claiming it guards the schema and the choice of names.
