@@ -80,7 +80,7 @@ def test_the_subgrid_keeps_the_rows_and_columns_that_hold_the_signal(states):
     for method in ("mcboost", "ecnn"):
         for recipe, arch in (("fast", "fast"), ("paper", "shallow1:4")):
             options = {"recipe": recipe, "arch": arch, "settings": {"subgrid.sigma": 0.5}}
-            model = fit(f"spy,subgrid,{method}", (images, labels), 2, epochs=10, **options)
+            model = fit(f"spy,subgrid,{method}", (images, labels), learners=2, epochs=10, **options)
             first, second = (learner.subgrid for learner in states[0].learners)
             assert (len(first.rows), len(first.columns)) == (16, 20)
             assert (len(second.rows), len(second.columns)) == (8, 10)

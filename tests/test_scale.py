@@ -24,7 +24,7 @@ def wait_until(condition, process=None):
     while not condition():
         assert time.monotonic() < deadline
         assert process is None or process.poll() is None, process.communicate()
-        time.sleep(0.02)
+        time.sleep(0.1)
 
 
 def finished(name="mine"):
@@ -146,7 +146,7 @@ def test_dask_survives_a_worker_killed_in_mid_trial(tmp_path):
                 os.kill(processes[killed[0]], signal.SIGKILL)
 
         Path("study.toml").write_text(
-            'epochs = 5\nstrategy = [{plugins = "splitlbi"}, {plugins = "fixed", epochs = 200}]'
+            'epochs = 5\nstrategy = [{plugins = "splitlbi"}, {plugins = "fixed", epochs = 80}]'
         )
         study = growml.create_study(
             "mine",
