@@ -10,7 +10,7 @@ from growml.errors import GrowmlError
 from growml.events import Note, Progress, Report, StudyProgress, TrialFinished
 from growml.model.folder import write_files
 from growml.run import Run
-from growml.study.design import Strategies
+from growml.study.design import BOOKKEEPING_SECONDS, Strategies
 from growml.study.ledger import Ledger
 from growml.study.results import TrialResult
 from growml.study.sampling import Sampler
@@ -94,7 +94,7 @@ class Coordinator:
         seconds, due = ledger.spec.trial_seconds, None
         if seconds and self._deadline:
             left = self._deadline.seconds_left
-            seconds, due = min(seconds, left), time.monotonic() + left
+            seconds, due = min(seconds, left), time.monotonic() + left - BOOKKEEPING_SECONDS
         job = job_for(ledger.spec, self._strategies, trial, ledger.spec.seed, seconds)
         rivals = [
             other.midway

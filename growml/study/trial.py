@@ -33,7 +33,7 @@ class Job:
     run: Run
     # The `midway` of the same strategy's complete trials.
     rivals: Sequence[tuple[float, int]] = ()
-    # When the study's time ends, on the coordinator's `time.monotonic()`.
+    # When it must end to be recorded in the study's time, on the coordinator's `time.monotonic()`.
     due: float | None = None
 
 
