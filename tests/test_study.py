@@ -183,6 +183,10 @@ def test_a_worker_that_is_slow_to_start_shortens_its_trial(monkeypatch):
     assert [trial.state for trial in result.trials] == ["complete"]
     assert 7 < time.monotonic() < 8
 
+    result = growml.create_study(data=DATA, plugins="fixed", trials=2, time=12, workers=1)
+    assert [trial.state for trial in result.trials] == ["complete"] * 2
+    assert time.monotonic() < 8 + 12
+
 
 def test_the_life_of_a_study_on_the_command_line(cli, photos):
     shutil.copytree(photos, "photos")

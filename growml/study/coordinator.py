@@ -10,7 +10,7 @@ from growml.errors import GrowmlError
 from growml.events import Note, Progress, Report, StudyProgress, TrialFinished
 from growml.model.folder import write_files
 from growml.run import Run
-from growml.study.design import BOOKKEEPING_SECONDS, Strategies
+from growml.study.design import BOOKKEEPING_SECONDS, WORKER_START_SECONDS, Strategies
 from growml.study.ledger import Ledger
 from growml.study.results import TrialResult
 from growml.study.sampling import Sampler
@@ -78,9 +78,17 @@ class Coordinator:
             self._report(Note("The study's time is up."))
 
     def _has_room(self) -> bool:
-        if self._deadline and self._deadline.seconds_left < (1 - SHORTFALL) * self._longest:
+        if self._deadline and self._deadline.seconds_left < self._least_seconds():
             return False
         return not self._is_doomed() and len(self._running) < self._workers.capacity
+
+    def _least_seconds(self) -> float:
+        """The time that must be left for another trial to start."""
+        spec, spared = self._ledger.spec, SHORTFALL * self._longest
+        if spec.trials and spec.trial_seconds:
+            # Workers can take twice their planned time to start, which must not cost a trial.
+            spared = max(spared, min(WORKER_START_SECONDS, self._longest / 2))
+        return self._longest - spared
 
     def _submit(self) -> None:
         ledger = self._ledger
